@@ -1,13 +1,10 @@
 package proptest
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rndv-project/rndv/proptest/internal/cases"
 	"github.com/rndv-project/rndv/proptest/internal/plan"
@@ -30,18 +27,12 @@ type cause struct {
 	count    int64
 	// repeats says that it showed again when its case was run again.
 	repeats bool
+	strays  bool // some sighting wrote where it must not
 }
 
-const (
-	// alwaysShrunk is how many sightings of a cause are shrunk. Of the later ones that
-	// look alike, a share that keeps falling is, in case another fault hides among them.
-	alwaysShrunk = 4
-	// shrinkTime bounds the search for a smaller case. Each crash or hang costs a launch.
-	shrinkTime = 15 * time.Second
-	// hastyTimeout takes a case to hang while shrinking. The result must then hang for the whole timeout.
-	hastyTimeout = 250 * time.Millisecond
-	mostTries    = 32
-)
+// alwaysShrunk is how many sightings of a cause are shrunk. Of the later ones that
+// look alike, a share that keeps falling is, in case another fault hides among them.
+const alwaysShrunk = 4
 
 func (s *session) isKnown(id string) bool {
 	return slices.ContainsFunc(s.Known, func(pattern string) bool {
@@ -54,35 +45,6 @@ func hasAll(features, needs []string) bool {
 	return !slices.ContainsFunc(needs, func(need string) bool { return !slices.Contains(features, need) })
 }
 
-// dooms reports whether an episode has all that some crash or hang needs.
-func (s *session) dooms(c *cases.Case, episode int) bool {
-	return slices.ContainsFunc(s.causes, func(known *cause) bool {
-		// A cause that needs nothing would rule out everything, so it must first prove to be common.
-		const common = 8
-		return known.smallest.fault.Fatal && (len(known.needs) > 0 || known.count >= common) && hasAll(c.Features(episode), known.needs)
-	})
-}
-
-func (s *session) isDoomed(c *cases.Case) bool {
-	for i := range c.Episodes {
-		if s.dooms(c, i) {
-			return true
-		}
-	}
-	return false
-}
-
-// avoid drops the episodes that would end the job, and reports whether any is left.
-func (s *session) avoid(c *cases.Case) bool {
-	for i := len(c.Episodes) - 1; i >= 0; i-- {
-		if s.dooms(c, i) {
-			c.Episodes = slices.Delete(c.Episodes, i, i+1)
-			s.report.Avoided++
-		}
-	}
-	return len(c.Episodes) > 0
-}
-
 // explain files a fault under its cause.
 func (s *session) explain(ctx context.Context, seen sighting, index int) error {
 	if known := s.lookalike(seen); known != nil {
@@ -93,19 +55,47 @@ func (s *session) explain(ctx context.Context, seen sighting, index int) error {
 	if err != nil {
 		return err
 	}
+	if repeats && s.extendsAnother(smallest) {
+		// A fault that depends on timing keeps needless features when a smaller case passes by luck.
+		if smallest, err = s.descend(ctx, smallest, mostTries); err != nil {
+			return err
+		}
+	}
 	id, needs := identify(smallest)
 	if !repeats {
-		id, needs = strings.Join([]string{string(seen.fault.Kind), seen.fault.Symptom, "once"}, "."), []string{"once"}
+		needs = []string{"once"}
+		id = nameOf(seen.fault, needs)
 	}
-	i := slices.IndexFunc(s.causes, func(c *cause) bool { return c.id == id })
-	if i < 0 {
-		i, s.causes = len(s.causes), append(s.causes, &cause{id: id, needs: needs, smallest: smallest, index: index, repeats: repeats})
-	}
-	known := s.causes[i]
-	if known.count++; len(encode(smallest.Case)) < len(encode(known.smallest.Case)) {
-		known.smallest = smallest
+	found := &cause{id: id, needs: needs, smallest: smallest, index: index, count: 1, repeats: repeats, strays: seen.fault.Stray || smallest.fault.Stray}
+	if s.file(found); found.corrupts() {
+		s.runner.reset()
 	}
 	return nil
+}
+
+// file adds a cause, or joins it to the one with its id.
+func (s *session) file(c *cause) {
+	i := slices.IndexFunc(s.causes, func(known *cause) bool { return known.id == c.id })
+	if i < 0 {
+		s.causes = append(s.causes, c)
+		return
+	}
+	known := s.causes[i]
+	if known.count += c.count; len(encode(c.smallest.Case)) < len(encode(known.smallest.Case)) {
+		known.smallest = c.smallest
+	}
+	known.strays = known.strays || c.strays
+}
+
+// extendsAnother reports whether a shrunk sighting is new, and differs from a cause only in needing more, or another way to wait.
+func (s *session) extendsAnother(seen sighting) bool {
+	id, needs := identify(seen)
+	if seen.fault.Fatal || seen.fault.Kind == check.Datatype || slices.ContainsFunc(s.causes, func(c *cause) bool { return c.id == id }) {
+		return false
+	}
+	return slices.ContainsFunc(s.causes, func(known *cause) bool {
+		return known.smallest.fault.Symptom == seen.fault.Symptom && hasAll(needs, without(slices.Clone(known.needs), cases.Completions...))
+	})
 }
 
 // lookalike returns a well-known cause that explains a sighting without shrinking, if there is one.
@@ -131,113 +121,6 @@ func (s *session) lookalike(seen sighting) *cause {
 		}
 	}
 	return nil
-}
-
-func encode(c *cases.Case) string {
-	text, _ := json.Marshal(c) // it holds only numbers and strings
-	return string(text)
-}
-
-// again runs cases, and returns the first that shows the same symptom, and how many it got through.
-func (s *session) again(ctx context.Context, batch []*cases.Case, like plan.Fault, patience time.Duration) (*sighting, int, error) {
-	outcomes, err := s.runner.run(ctx, batch, patience)
-	_, oneDefect := s.runner.(modelRunner) // so every symptom has the same cause
-	for i, o := range outcomes {
-		for _, f := range o.faults {
-			if oneDefect || f.Kind == like.Kind && f.Symptom == like.Symptom {
-				return &sighting{batch[i], f, o.program}, i + 1, nil
-			}
-		}
-	}
-	return nil, len(outcomes), err
-}
-
-// shrink returns the smallest case that it finds with the same symptom, and whether the fault showed again at all.
-func (s *session) shrink(ctx context.Context, seen sighting) (_ sighting, repeats bool, err error) {
-	var best sighting
-	tries := 1
-	if !seen.fault.Fatal {
-		// A fault that depends on timing needs several runs of each candidate.
-		var found *sighting
-		for ; found == nil && tries <= mostTries; tries *= 4 {
-			if found, _, err = s.again(ctx, slices.Repeat([]*cases.Case{seen.Case}, tries), seen.fault, s.CaseTimeout); err != nil {
-				return seen, false, err
-			}
-		}
-		if tries /= 4; found == nil {
-			s.runner.reset()
-			return seen, false, nil
-		}
-	}
-	if best, err = s.descend(ctx, seen, tries); err != nil {
-		return seen, false, err
-	}
-	// The model is deterministic, but a smaller case meets its random faults at other places.
-	const fewCalls = 8
-	_, modeled := s.runner.(modelRunner)
-	for tries = 4; modeled && best.program.Calls() > fewCalls && tries <= mostTries*8; tries *= 4 {
-		if best, err = s.descend(ctx, best, tries); err != nil {
-			return seen, false, err
-		}
-	}
-	if !seen.fault.Fatal {
-		return best, true, nil
-	}
-	// Haste, or the damage that an earlier case did, may have passed for the fault. A fresh job decides.
-	for _, candidate := range []sighting{best, seen} {
-		s.runner.reset()
-		if found, _, err := s.again(ctx, []*cases.Case{candidate.Case}, seen.fault, s.CaseTimeout); found != nil || err != nil {
-			if err != nil {
-				return seen, false, err
-			}
-			return *found, true, nil
-		}
-	}
-	return seen, false, nil
-}
-
-// descend takes the first smaller case that shows the symptom in some tries, until there is none.
-func (s *session) descend(ctx context.Context, best sighting, tries int) (sighting, error) {
-	const together = 8 // candidates in one batch
-	tried, deadline := map[string]bool{encode(best.Case): true}, time.Now().Add(shrinkTime)
-	var batch []*cases.Case
-	for next := cases.Shrinker(best.Case); time.Now().Before(deadline); {
-		for len(batch) < together*tries {
-			value, more := next()
-			if !more {
-				break
-			}
-			if c := value.(*cases.Case); !tried[encode(c)] && (best.fault.Fatal || !s.isDoomed(c)) {
-				for luck := range uint64(tries) {
-					try := *c
-					try.Luck += luck
-					batch = append(batch, &try)
-				}
-			}
-		}
-		if len(batch) == 0 {
-			break
-		}
-		found, done, err := s.again(ctx, batch, best.fault, min(s.CaseTimeout, hastyTimeout))
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return best, err
-		}
-		for _, c := range batch[:done] {
-			tried[encode(c)] = true
-		}
-		if batch = batch[done:]; found != nil && sameType(*found, best) {
-			best, batch, next = *found, nil, cases.Shrinker(found.Case)
-		}
-	}
-	return best, nil
-}
-
-// sameType keeps the shrinking of wrong bounds from slipping to another constructor's fault.
-func sameType(a, b sighting) bool {
-	if a.fault.Kind != check.Datatype {
-		return true
-	}
-	return a.program.Types[a.fault.Type].Spec.Name == b.program.Types[b.fault.Type].Spec.Name
 }
 
 // identify names a shrunk sighting's cause: its kind, its symptom, and the features that it could not lose.
@@ -279,7 +162,11 @@ func identify(seen sighting) (id string, needs []string) {
 	needs = without(needs, cases.Exchange, cases.Pack, cases.Cancel, cases.Ring, cases.Queues, cases.OneSided)
 	slices.Sort(needs)
 	needs = slices.Compact(needs)
-	return strings.TrimSuffix(strings.Join([]string{string(f.Kind), f.Symptom, strings.Join(needs, "+")}, "."), "."), needs
+	return nameOf(f, needs), needs
+}
+
+func nameOf(f plan.Fault, needs []string) string {
+	return strings.TrimSuffix(strings.Join([]string{string(f.Kind), f.Symptom, strings.Join(needs, "+")}, "."), ".")
 }
 
 func without(names []string, unwanted ...string) []string {

@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/rndv-project/rndv/internal/atomicfile"
 	"github.com/rndv-project/rndv/proptest/internal/cdriver"
@@ -38,8 +37,9 @@ var rules = map[string]string{
 
 // conclude turns causes into failures, and writes and tries their reproducers.
 func (s *session) conclude(ctx context.Context) error {
+	s.blameCorruption()
 	slices.SortFunc(s.causes, func(a, b *cause) int { return strings.Compare(a.id, b.id) })
-	var sources []string
+	var unknown []*cause
 	for _, c := range s.causes {
 		f, files := c.failure(), map[string][]byte{}
 		if describer, ok := s.runner.(describer); ok {
@@ -62,48 +62,18 @@ func (s *session) conclude(ctx context.Context) error {
 			s.report.Known = append(s.report.Known, f)
 			continue
 		}
-		s.report.Failures, sources = append(s.report.Failures, f), append(sources, string(files[".c"]))
+		s.report.Failures, unknown = append(s.report.Failures, f), append(unknown, c)
 	}
 	if library, real := s.runner.(confirmer); real && ctx.Err() == nil {
 		s.runner.reset() // frees the launcher's slots
-		return s.confirmAll(ctx, library, sources)
+		return s.confirmAll(ctx, library, unknown)
 	}
 	return nil
-}
-
-// confirmAll tries a few reproducers at a time, since a launcher mostly waits while it ends a failed job.
-func (s *session) confirmAll(ctx context.Context, library confirmer, sources []string) error {
-	var all sync.WaitGroup
-	turns, errs := make(chan struct{}, 3), make([]error, len(sources))
-	for i, source := range sources {
-		turns <- struct{}{}
-		all.Go(func() {
-			const attempts = 3 // for a fault that depends on timing
-			f := &s.report.Failures[i]
-			for n := 0; n < attempts && !f.Confirmed && errs[i] == nil; n++ {
-				f.Confirmed, errs[i] = library.confirm(ctx, source)
-			}
-			// A hang may be a busy machine, and anything else an earlier case's doing.
-			if !f.Confirmed && ctx.Err() == nil {
-				f.Severity = check.Warning
-			}
-			<-turns
-		})
-	}
-	if all.Wait(); ctx.Err() != nil {
-		return nil
-	}
-	return cmp.Or(errs...)
 }
 
 // describer is a runner that has more to say of a failure, or other files for it, by their endings.
 type describer interface {
 	annotate(seen *sighting, f *Failure, files map[string][]byte)
-}
-
-// confirmer is a runner that can try a reproducer.
-type confirmer interface {
-	confirm(ctx context.Context, source string) (fails bool, err error)
 }
 
 func (c *cause) failure() Failure {

@@ -88,3 +88,34 @@ func FuzzBinaryTrace(f *testing.F) {
 		exercise(t, data)
 	})
 }
+
+// FuzzOptions tries any text as known findings, as a setting, as a fault and as a size.
+func FuzzOptions(f *testing.F) {
+	data, err := os.ReadFile("../traces/examples/01-eager-and-rendezvous.jsonl")
+	if err != nil {
+		f.Fatal(err)
+	}
+	trace, err := traces.Parse(data)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add("kind=unsafe-send source='halo.c:*' # why\r\nMODULE = lib[a-z]*", "eager_limit=1.5KiB", "drop:0.25@0:1+2", uint8(0))
+	settings, _ := ref.Settings(ref.SettingsRequest{})
+	for i, setting := range settings.Settings {
+		f.Add("", setting.Name+"=1", settings.Faults[i%len(settings.Faults)]+":0.1", uint8(i))
+	}
+	f.Fuzz(func(t *testing.T, known, setting, fault string, profile uint8) {
+		if report, err := ref.Check(trace, ref.CheckRequest{Known: known}); err == nil && len(report.Findings) > 0 {
+			t.Errorf("a clean trace has %v", report.Findings)
+		}
+		if size, err := traces.ParseSize(setting); err == nil && size < 0 {
+			t.Errorf("a size of %d", size)
+		}
+		for _, faults := range [][]string{nil, {fault}} {
+			model := ref.Model{Profile: settings.Profiles[int(profile)%len(settings.Profiles)], Set: []string{setting}, Faults: faults}
+			if run, err := ref.Run(trace, ref.RunRequest{Model: model}, ref.RunOutputs{}); err == nil && run.Mismatched > 0 {
+				t.Errorf("the bytes differ: %v", run.Mismatches)
+			}
+		}
+	})
+}

@@ -5,9 +5,7 @@ import (
 	"io"
 	"os"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/rndv-project/rndv/internal/textfile"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/traces/convert"
 )
@@ -22,23 +20,19 @@ type checkCommand struct {
 	Known  string `placeholder:"FILE" help:"Set aside the findings that this file lists by kind, module or source line."`
 	SARIF  string `name:"sarif" placeholder:"FILE" help:"Write the findings as SARIF too; - puts that on standard output instead of the report."`
 	coreFlags
-	limitFlags
+	inputFlags
 }
 
 func (c *checkCommand) Run() error {
 	var r ref.CheckResponse
 	request := ref.CheckRequest{Strict: c.Strict}
 	if c.Known != "" {
-		text, err := os.ReadFile(c.Known)
-		if err != nil {
+		var err error
+		if request.Known, err = textfile.Read(c.Known); err != nil {
 			return err
 		}
-		if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
-			return fmt.Errorf("%s: %w", c.Known, err)
-		}
-		request.Known = string(text)
 	}
-	q := question{op: "check", params: request, inputs: []string{c.Trace}, limits: c.limitFlags}
+	q := question{op: "check", params: request, inputs: []string{c.Trace}, reading: c.inputFlags}
 	if err := c.ask(q, &r); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rndv-project/rndv/internal/textfile"
 	"github.com/rndv-project/rndv/proptest"
 	"github.com/rndv-project/rndv/ref/check"
 )
@@ -107,16 +108,18 @@ func (c *conformCommand) options() (o proptest.Options, err error) {
 		Skip: c.Skip, First: c.First || c.Mutant != "", Dir: c.Output,
 	}
 	if c.Case != "" {
-		if o.Case, err = os.ReadFile(c.Case); err != nil {
-			return o, err
-		}
-	}
-	if c.Known != "" {
-		text, err := os.ReadFile(c.Known)
+		text, err := textfile.Read(c.Case)
 		if err != nil {
 			return o, err
 		}
-		for line := range strings.Lines(string(text)) {
+		o.Case = []byte(text)
+	}
+	if c.Known != "" {
+		text, err := textfile.Read(c.Known)
+		if err != nil {
+			return o, err
+		}
+		for line := range strings.FieldsFuncSeq(strings.ToLower(text), func(r rune) bool { return r == '\n' || r == '\r' }) {
 			line, _, _ = strings.Cut(line, "#")
 			o.Known = append(o.Known, strings.Fields(line)...)
 		}
@@ -183,7 +186,7 @@ func printConformance(r *proptest.Report) {
 		labelled(cyan, "known", fmt.Sprintf("%s (%s)", f.ID, counted(f.Count, "time")))
 	}
 	if r.Avoided > 0 {
-		labelled(cyan, "avoided", counted(r.Avoided, "exchange")+" that had all that a crash or hang needs")
+		labelled(cyan, "avoided", counted(r.Avoided, "exchange")+" that had all that a crash, hang or stray write needs")
 	}
 	if r.Stopped != "" {
 		labelled(yellow, "stopped early", r.Stopped)

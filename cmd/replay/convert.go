@@ -16,11 +16,11 @@ type convertCommand struct {
 	Output string `short:"o" required:"" placeholder:"OUT" help:"Its name tells the format: .rndv, .jsonl, .json for Perfetto, or .txt or .ti for SimGrid. With .gz it is compressed; - is text on standard output."`
 	coreFlags
 	rangeFlags
-	limitFlags
+	inputFlags
 }
 
 func (c *convertCommand) Run() error {
-	if err := c.narrow(&c.limitFlags); err != nil {
+	if err := c.narrow(&c.inputFlags); err != nil {
 		return err
 	}
 	if c.JSON && c.Output == "-" {
@@ -35,7 +35,7 @@ func (c *convertCommand) Run() error {
 	}
 	var r ref.ConvertResponse
 	err = c.ask(question{
-		op: "convert", params: ref.ConvertRequest{Format: format}, inputs: []string{c.In}, limits: c.limitFlags,
+		op: "convert", params: ref.ConvertRequest{Format: format}, inputs: []string{c.In}, reading: c.inputFlags,
 		outputs: map[ref.Stream]string{ref.TraceStream: c.Output},
 	}, &r)
 	warnOfDamage(c.In, r.Damage)
@@ -43,7 +43,7 @@ func (c *convertCommand) Run() error {
 }
 
 func (c *convertCommand) export(perfetto bool) error {
-	file, trace, err := openTrace(c.In, c.limitFlags)
+	file, trace, err := openTrace(c.In, c.inputFlags)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/rndv-project/rndv/internal/tracefile"
-	"github.com/rndv-project/rndv/internal/window"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/traces"
 	"github.com/rndv-project/rndv/wasmhost"
@@ -39,26 +38,12 @@ type coreFlags struct {
 	Engine string `help:"Run the core natively, or as Wasm: native or wasm." enum:"native,wasm" default:"native"`
 }
 
-// limitFlags are the flags of every command that reads a trace.
-type limitFlags struct {
-	Symbols string        `placeholder:"DIR" help:"Find missing source lines in the programs and debug files under this folder, by build id."`
-	part    *window.Range // if only a part is wanted
-
-	MaxRanks    int      `group:"Limits" placeholder:"N" help:"Most ranks in a trace (4194304)."`
-	MaxLine     byteSize `group:"Limits" placeholder:"SIZE" help:"Longest object in a text trace (256MiB)."`
-	MaxExpanded byteSize `group:"Limits" placeholder:"SIZE" help:"Most that a trace may expand to in memory (2GiB)."`
-}
-
-func (f limitFlags) limits() traces.Limits {
-	return traces.Limits{Ranks: f.MaxRanks, LineBytes: int64(f.MaxLine), Expanded: int64(f.MaxExpanded)}
-}
-
 // question is one request to the core, with the files that it reads and writes.
 type question struct {
 	op      string
 	params  any
 	inputs  []string // the first is the request's trace
-	limits  limitFlags
+	reading inputFlags
 	outputs map[ref.Stream]string    // an empty name is no output
 	writers map[ref.Stream]io.Writer // outputs that are not files
 }
@@ -86,7 +71,7 @@ func (f *files) Output(stream ref.Stream) io.Writer {
 
 func (f *files) open(q question) error {
 	for _, path := range q.inputs {
-		input, err := q.limits.open(path)
+		input, err := q.reading.open(path)
 		if err != nil {
 			return fmt.Errorf("%s: %w", inputName(path), err)
 		}
@@ -114,6 +99,15 @@ func (f *files) close() {
 	}
 }
 
+// withDamage adds to a result what the core could not see in a copy.
+func (f *files) withDamage(result []byte) []byte {
+	if len(f.inputs) != 1 || f.inputs[0].Mended == nil {
+		return result
+	}
+	damage, _ := json.Marshal(f.inputs[0].Mended) // it holds only numbers and a string
+	return fmt.Appendf(nil, `%s,"damage":%s}`, bytes.TrimSuffix(result, []byte("}")), damage)
+}
+
 func inputName(path string) string {
 	if path == "-" {
 		return "standard input"
@@ -133,7 +127,7 @@ func (flags coreFlags) ask(q question, result any) error {
 	if err != nil {
 		return err
 	}
-	request := ref.Request{Op: q.op, Other: max(len(q.inputs)-1, 0), Limits: q.limits.limits(), Params: params, Outputs: slices.Sorted(maps.Keys(host.writers))}
+	request := ref.Request{Op: q.op, Other: max(len(q.inputs)-1, 0), Limits: q.reading.limits(), Params: params, Outputs: slices.Sorted(maps.Keys(host.writers))}
 	response, err := flags.exchange(host, request)
 	switch {
 	case err != nil:
@@ -149,7 +143,7 @@ func (flags coreFlags) ask(q question, result any) error {
 		}
 	}
 	if flags.JSON {
-		if err := printJSON(response.Result); err != nil {
+		if err := printJSON(host.withDamage(response.Result)); err != nil {
 			return err
 		}
 	}
@@ -187,7 +181,7 @@ func printJSON(text []byte) error {
 }
 
 // openTrace is for the commands that need the trace itself, not only the core's answer.
-func openTrace(path string, flags limitFlags) (*tracefile.File, *traces.Trace, error) {
+func openTrace(path string, flags inputFlags) (*tracefile.File, *traces.Trace, error) {
 	file, err := flags.open(path)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", inputName(path), err)

@@ -15,12 +15,12 @@ type diffCommand struct {
 	A string `arg:"" help:"A trace."`
 	B string `arg:"" help:"Another run of the same program."`
 	coreFlags
-	limitFlags
+	inputFlags
 }
 
 func (c *diffCommand) Run() error {
 	var r ref.DiffResponse
-	if err := c.ask(question{op: "diff", params: ref.DiffRequest{}, inputs: []string{c.A, c.B}, limits: c.limitFlags}, &r); err != nil {
+	if err := c.ask(question{op: "diff", params: ref.DiffRequest{}, inputs: []string{c.A, c.B}, reading: c.inputFlags}, &r); err != nil {
 		return err
 	}
 	if !c.JSON {

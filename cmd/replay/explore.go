@@ -34,7 +34,7 @@ type exploreCommand struct {
 	Timeout  time.Duration `placeholder:"30s" help:"With a launcher: stop a rerun after this long."`
 	MPICC    string        `name:"mpicc" placeholder:"CC" help:"With a launcher: the compiler wrapper of the program's MPI."`
 	coreFlags
-	limitFlags
+	inputFlags
 }
 
 func (c *exploreCommand) Run() error {
@@ -51,7 +51,7 @@ func (c *exploreCommand) Run() error {
 	bar := &progress{title: "exploring"}
 	var witness bytes.Buffer
 	q := question{
-		op: "explore", inputs: []string{c.Trace}, limits: c.limitFlags, writers: map[ref.Stream]io.Writer{ref.ProgressStream: bar},
+		op: "explore", inputs: []string{c.Trace}, reading: c.inputFlags, writers: map[ref.Stream]io.Writer{ref.ProgressStream: bar},
 		params: ref.ExploreRequest{Budget: c.Budget, Shard: c.Shard.number, Shards: c.Shard.of, Strict: c.Strict, Witness: c.Race - 1, Format: format, Inline: len(c.Launcher) > 0},
 	}
 	if c.Output != "" {
@@ -77,7 +77,7 @@ func (c *exploreCommand) Run() error {
 }
 
 func (c *exploreCommand) confirm(r *ref.ExploreResponse) error {
-	file, trace, err := openTrace(c.Trace, c.limitFlags)
+	file, trace, err := openTrace(c.Trace, c.inputFlags)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,20 @@ import (
 	"github.com/rndv-project/rndv/traces/record"
 )
 
+// inputFlags are the flags of every command that reads a trace.
+type inputFlags struct {
+	Symbols string        `placeholder:"DIR" help:"Find missing source lines in the programs and debug files under this folder, by build id."`
+	part    *window.Range // if only a part is wanted
+
+	MaxRanks    int      `group:"Limits" placeholder:"N" help:"Most ranks in a trace (4194304)."`
+	MaxLine     byteSize `group:"Limits" placeholder:"SIZE" help:"Longest object in a text trace (256MiB)."`
+	MaxExpanded byteSize `group:"Limits" placeholder:"SIZE" help:"Most that a trace may expand to in memory (2GiB)."`
+}
+
+func (f inputFlags) limits() traces.Limits {
+	return traces.Limits{Ranks: f.MaxRanks, LineBytes: int64(f.MaxLine), Expanded: int64(f.MaxExpanded)}
+}
+
 // rangeFlags choose a part of a trace.
 type rangeFlags struct {
 	Ranks string `placeholder:"8-15" help:"Only these ranks."`
@@ -22,7 +36,7 @@ type rangeFlags struct {
 }
 
 // narrow makes input read only the part that was chosen.
-func (f rangeFlags) narrow(input *limitFlags) error {
+func (f rangeFlags) narrow(input *inputFlags) error {
 	if f == (rangeFlags{}) {
 		return nil
 	}
@@ -46,7 +60,7 @@ func (f rangeFlags) narrow(input *limitFlags) error {
 }
 
 // open returns the trace that the core is to see: with its lines resolved, and cut to its range.
-func (f limitFlags) open(path string) (*tracefile.File, error) {
+func (f inputFlags) open(path string) (*tracefile.File, error) {
 	file, err := tracefile.Open(path, f.limits())
 	if err != nil || (f.Symbols == "" && f.part == nil) {
 		return file, err
@@ -61,9 +75,13 @@ func (f limitFlags) open(path string) (*tracefile.File, error) {
 			return nil, fmt.Errorf("--symbols: %w", err)
 		}
 	}
-	if f.part != nil {
-		return tracefile.Spool(func(out io.Writer) error { return window.Cut(trace, *f.part, out) })
+	write := func(out io.Writer) error { return window.Cut(trace, *f.part, out) }
+	if f.part == nil {
+		write = trace.WriteBinary
 	}
-	trace.Live = trace.Partial()
-	return tracefile.Spool(trace.WriteBinary)
+	rewritten, err := tracefile.Spool(write)
+	if err == nil {
+		rewritten.Mended = trace.Damage
+	}
+	return rewritten, err
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"strings"
@@ -67,10 +68,13 @@ func (c *recordCommand) Run() error {
 
 func (c *recordCommand) diagnose(dir string) (stop bool) {
 	warn("no rank has progressed for %s", c.Stall)
-	stdout := os.Stdout
-	defer func() { os.Stdout = stdout }()
-	os.Stdout = os.Stderr // standard output is the job's
-	if err := (&checkCommand{Trace: dir}).Run(); err != nil && !errors.Is(err, foundErrors) {
+	// In a process of its own, its report goes to standard error, and its memory is given back to the job.
+	self, err := os.Executable()
+	if err == nil {
+		check := &exec.Cmd{Path: self, Args: []string{os.Args[0], "check", "--", dir}, Stdout: os.Stderr, Stderr: os.Stderr}
+		err = check.Run()
+	}
+	if exited := new(exec.ExitError); err != nil && !errors.As(err, &exited) {
 		warn("%v", err)
 	}
 	return c.StallStop

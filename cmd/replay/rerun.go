@@ -16,11 +16,11 @@ type rerunCommand struct {
 	jobFlags
 	NoBuffering bool     `help:"Make standard sends synchronous."`
 	Launcher    []string `arg:"" optional:"" help:"The command that starts the job, after --."`
-	limitFlags
+	inputFlags
 }
 
 func (c *rerunCommand) Run() error {
-	file, trace, err := openTrace(c.Trace, c.limitFlags)
+	file, trace, err := openTrace(c.Trace, c.inputFlags)
 	if err != nil {
 		return err
 	}

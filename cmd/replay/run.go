@@ -34,7 +34,7 @@ type runCommand struct {
 	Wire         string `placeholder:"FILE" help:"Write every wire event as JSON Lines."`
 	ListSettings bool   `help:"List the settings and the faults."`
 	coreFlags
-	limitFlags
+	inputFlags
 }
 
 func (c *runCommand) Run() error {
@@ -53,7 +53,7 @@ func (c *runCommand) Run() error {
 	}
 	var r ref.RunResponse
 	err = c.ask(question{
-		op: "run", params: ref.RunRequest{Model: c.model(), Format: format}, inputs: []string{c.Trace}, limits: c.limitFlags,
+		op: "run", params: ref.RunRequest{Model: c.model(), Format: format}, inputs: []string{c.Trace}, reading: c.inputFlags,
 		outputs: map[ref.Stream]string{ref.TraceStream: c.Output, ref.WireStream: c.Wire},
 	}, &r)
 	if err != nil {

@@ -21,7 +21,7 @@ type shrinkCommand struct {
 	Output  string `short:"o" default:"-" placeholder:"OUT" help:"A scenario (.jsonl, .rndv) or a C program (.c). The default is text on standard output."`
 	Finding int    `default:"1" placeholder:"N" help:"Which of the findings that check prints."`
 	coreFlags
-	limitFlags
+	inputFlags
 }
 
 func (c *shrinkCommand) Run() error {
@@ -29,7 +29,7 @@ func (c *shrinkCommand) Run() error {
 		return errors.New("--json needs -o FILE")
 	}
 	request := ref.ShrinkRequest{Finding: c.Finding - 1}
-	q := question{op: "shrink", params: &request, inputs: []string{c.Trace}, limits: c.limitFlags}
+	q := question{op: "shrink", params: &request, inputs: []string{c.Trace}, reading: c.inputFlags}
 	var small bytes.Buffer
 	var err error
 	wantsC := strings.EqualFold(filepath.Ext(c.Output), ".c")

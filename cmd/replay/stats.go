@@ -16,12 +16,12 @@ func init() { register(command{65, "stats", "Sum up a trace's calls and traffic.
 type statsCommand struct {
 	Trace string `arg:"" help:"A trace, or - for standard input."`
 	coreFlags
-	limitFlags
+	inputFlags
 }
 
 func (c *statsCommand) Run() error {
 	var r ref.StatsResponse
-	if err := c.ask(question{op: "stats", params: ref.StatsRequest{}, inputs: []string{c.Trace}, limits: c.limitFlags}, &r); err != nil {
+	if err := c.ask(question{op: "stats", params: ref.StatsRequest{}, inputs: []string{c.Trace}, reading: c.inputFlags}, &r); err != nil {
 		return err
 	}
 	if warnOfDamage(c.Trace, r.Damage); c.JSON {

@@ -26,17 +26,17 @@ type viewCommand struct {
 	Listen string `default:"127.0.0.1:0" placeholder:"ADDR" help:"The loopback address to serve on; port 0 takes a free one."`
 	Output string `short:"o" placeholder:"PAGE.html" help:"Write the page, with the trace in it, instead of serving it."`
 	rangeFlags
-	limitFlags
+	inputFlags
 }
 
 func (c *viewCommand) Run() (err error) {
-	if err := c.narrow(&c.limitFlags); err != nil {
+	if err := c.narrow(&c.inputFlags); err != nil {
 		return err
 	}
 	content := web.Content{Name: filepath.Base(inputName(c.Trace))}
 	if c.Trace != "" {
 		// It is opened here too, so that a bad one is an error on the terminal.
-		file, trace, err := openTrace(c.Trace, c.limitFlags)
+		file, trace, err := openTrace(c.Trace, c.inputFlags)
 		if err != nil {
 			return err
 		}

@@ -24,7 +24,7 @@ type whyCommand struct {
 	Call  string `arg:"" help:"RANK:INDEX, counting calls from 0, or RANK for the call that it stopped in."`
 	modelFlags
 	coreFlags
-	limitFlags
+	inputFlags
 }
 
 func (c *whyCommand) Run() error {
@@ -39,7 +39,7 @@ func (c *whyCommand) Run() error {
 		return fmt.Errorf("%q does not name a call: write RANK or RANK:INDEX, such as 2:17", c.Call)
 	}
 	var r ref.WhyResponse
-	if err := c.ask(question{op: "why", params: request, inputs: []string{c.Trace}, limits: c.limitFlags}, &r); err != nil || c.JSON {
+	if err := c.ask(question{op: "why", params: request, inputs: []string{c.Trace}, reading: c.inputFlags}, &r); err != nil || c.JSON {
 		return err
 	}
 	state := "never returned"

@@ -17,6 +17,8 @@ import (
 type File struct {
 	*os.File
 	Size int64
+	// Mended is the damage of the file of which this one is a whole copy.
+	Mended *traces.Damage
 }
 
 // Open opens a file. It reads a pipe, "-", a recorder's folder or another tool's trace into a temporary one.
@@ -34,7 +36,7 @@ func Open(path string, limits traces.Limits) (*File, error) {
 		imported, err = convert.Import(path, limits)
 	}
 	if err == nil && imported == nil && info.Mode().IsRegular() {
-		return &File{file, info.Size()}, nil
+		return &File{File: file, Size: info.Size()}, nil
 	}
 	defer file.Close()
 	switch {
@@ -89,5 +91,5 @@ func Spool(fill func(io.Writer) error) (*File, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &File{file, size}, nil
+	return &File{File: file, Size: size}, nil
 }

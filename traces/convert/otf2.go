@@ -46,12 +46,17 @@ type otf2Call struct {
 }
 
 func importOTF2(anchor string, limits traces.Limits) ([]byte, error) {
+	return readOTF2(func(definitions bool, visit func(otf2Record)) error { return otf2Print(anchor, definitions, visit) }, limits)
+}
+
+// readOTF2 takes a function that visits either the definitions or the events.
+func readOTF2(list func(definitions bool, visit func(otf2Record)) error, limits traces.Limits) ([]byte, error) {
 	r := &otf2Reader{
 		processOf: map[uint64]uint64{}, rankOf: map[uint64]traces.WorldRank{}, groups: map[uint64][]uint64{}, selfGroups: map[uint64]bool{},
 		commIDs: map[uint64]traces.CommID{}, threads: map[uint64]*otf2Thread{},
 	}
 	var comms []otf2Record
-	err := otf2Print(anchor, true, func(d otf2Record) {
+	err := list(true, func(d otf2Record) {
 		if r.define(d); d.name == "COMM" {
 			comms = append(comms, d)
 		}
@@ -69,7 +74,7 @@ func importOTF2(anchor string, limits traces.Limits) ([]byte, error) {
 		r.defineComm(d)
 	}
 	r.ranks = make([]otf2Rank, len(r.rankOf))
-	if err := otf2Print(anchor, false, r.event); err != nil {
+	if err := list(false, r.event); err != nil {
 		return nil, err
 	}
 	return r.write()

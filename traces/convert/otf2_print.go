@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -42,7 +43,14 @@ func otf2Print(anchor string, definitions bool, visit func(otf2Record)) error {
 	if err != nil {
 		return err
 	}
-	lines := bufio.NewScanner(out)
+	if err := errors.Join(scanOTF2(out, visit), out.Close(), command.Wait()); err != nil {
+		return fmt.Errorf("otf2-print cannot read it (%w): %.400s", err, &complaints)
+	}
+	return nil
+}
+
+func scanOTF2(listing io.Reader, visit func(otf2Record)) error {
+	lines := bufio.NewScanner(listing)
 	lines.Buffer(nil, 1<<30)
 	for lines.Scan() {
 		var r otf2Record
@@ -55,10 +63,7 @@ func otf2Print(anchor string, definitions bool, visit func(otf2Record)) error {
 		}
 		visit(r)
 	}
-	if err := errors.Join(lines.Err(), out.Close(), command.Wait()); err != nil {
-		return fmt.Errorf("otf2-print cannot read it (%w): %.400s", err, &complaints)
-	}
-	return nil
+	return lines.Err()
 }
 
 // value returns the text from an attribute's value on.

@@ -15,19 +15,12 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/rndv-project/rndv/internal/textfile"
 	"github.com/rndv-project/rndv/traces"
 )
 
-// asUTF8 follows a byte order mark, if there is one.
-func asUTF8(source io.Reader) io.Reader {
-	return transform.NewReader(source, unicode.BOMOverride(transform.Nop))
-}
-
 func firstLine(start []byte) string {
-	text, _ := io.ReadAll(asUTF8(bytes.NewReader(start))) // a character that is cut in two does not matter here
+	text, _ := io.ReadAll(textfile.AsUTF8(bytes.NewReader(start))) // a character that is cut in two does not matter here
 	for line := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 			return line
@@ -82,7 +75,7 @@ func eachLine(p piece, visit func(line []byte) error) error {
 		return err
 	}
 	defer file.Close()
-	lines := bufio.NewScanner(asUTF8(file))
+	lines := bufio.NewScanner(textfile.AsUTF8(file))
 	lines.Buffer(nil, 64<<20)
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		if end := bytes.IndexByte(data, '\n'); end < 0 && atEOF && bytes.IndexByte(data, '\r') >= 0 {

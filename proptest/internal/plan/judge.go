@@ -57,6 +57,8 @@ type Fault struct {
 	Events  []check.Event
 	// Fatal says that the job died or hung.
 	Fatal bool
+	// Stray says that a byte was written where none may be.
+	Stray bool
 	// Output has the first lines that a job printed as it died.
 	Output []string
 	// Type is the index of the type that was refused or has wrong bounds, which Figure names.
@@ -231,7 +233,7 @@ func judgeBytes(d *Delivery, got []byte, origin int64) (f *Fault) {
 		}
 		// Wrong bytes often come with stray ones. One symptom for both keeps the fault's name the same.
 		f = fault(check.Payload, "bytes", "byte %d of the receive buffer is %#02x, and must be %#02x", int64(i)-origin, got[i], want)
-		if f.Offset = int64(i); want == Guard {
+		if f.Offset, f.Stray = int64(i), want == Guard; f.Stray {
 			f.Message = fmt.Sprintf("byte %d of the receive buffer was written, and is no part of what the receive may fill", int64(i)-origin)
 		}
 		if d.Truncated {

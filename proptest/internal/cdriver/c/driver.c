@@ -62,6 +62,35 @@ static void die(const char *what) {
   _exit(3);
 }
 
+static void fill(unsigned char *bytes, long size, unsigned seed) {
+  if (!seed) memset(bytes, 0xee, size);
+  for (long i = 0; seed && i < size && i < 10007; i++) {
+    unsigned x = ((unsigned)i + seed * 7919) * 2654435761u;
+    bytes[i] = (x ^ x >> 15) * 2246822519u >> 25;
+  }
+  for (long n = 10007; seed && n < size; n *= 2) memcpy(bytes + n, bytes, size - n < n ? size - n : n);
+}
+
+static int count_of(int slot, MPI_Datatype type) {
+  int count = -9;
+  MPI_Get_count(&st[slot], type, &count);
+  return count;
+}
+
+static int elements_of(int slot, MPI_Datatype type) {
+  int count = -9;
+  MPI_Get_elements(&st[slot], type, &count);
+  return count;
+}
+
+/* No receive can have started: its rank is waiting for this one in a barrier. */
+static void watch(int slot) {
+  int flag = 0, polls = 0;
+  for (double start = MPI_Wtime(); !flag && (polls++ < 10 || MPI_Wtime() - start < 2e-4); sched_yield())
+    keep(slot, MPI_Request_get_status(req[slot], &flag, MPI_STATUS_IGNORE));
+  if (flag) misdeed[slot] = 1;
+}
+
 static void *take(size_t size) {
   void *start = arena_next;
   arena_next += (size + 63) & ~(size_t)63;

@@ -4,51 +4,10 @@ static inline void keep(int slot, int code) {
   if (code != MPI_SUCCESS && !err[slot]) MPI_Error_class(code, &err[slot]);
 }
 
-static inline void fill(unsigned char *bytes, long size, unsigned seed) {
-  if (!seed) memset(bytes, 0xee, size);
-  for (long i = 0; seed && i < size && i < 10007; i++) {
-    unsigned x = ((unsigned)i + seed * 7919) * 2654435761u;
-    bytes[i] = (x ^ x >> 15) * 2246822519u >> 25;
-  }
-  for (long n = 10007; seed && n < size; n *= 2) memcpy(bytes + n, bytes, size - n < n ? size - n : n);
-}
-
-static inline unsigned char *buffer(long size, unsigned seed) {
-  unsigned char *bytes = malloc(size);
-  fill(bytes, size, seed);
-  return bytes;
-}
-
-static inline unsigned fnv1a(const unsigned char *bytes, long size) {
-  unsigned hash = 2166136261u;
-  while (size--) hash = (hash ^ *bytes++) * 16777619;
-  return hash;
-}
-
 static inline int cancelled(int slot) {
   int flag = 0;
   MPI_Test_cancelled(&st[slot], &flag);
   return flag;
-}
-
-static inline int count_of(int slot, MPI_Datatype type) {
-  int count = -9;
-  MPI_Get_count(&st[slot], type, &count);
-  return count;
-}
-
-static inline int elements_of(int slot, MPI_Datatype type) {
-  int count = -9;
-  MPI_Get_elements(&st[slot], type, &count);
-  return count;
-}
-
-/* No receive can have started: its rank is waiting for this one in a barrier. */
-static inline void watch(int slot) {
-  int flag = 0, polls = 0;
-  for (double start = MPI_Wtime(); !flag && (polls++ < 10 || MPI_Wtime() - start < 2e-4); sched_yield())
-    keep(slot, MPI_Request_get_status(req[slot], &flag, MPI_STATUS_IGNORE));
-  if (flag) misdeed[slot] = 1;
 }
 
 static inline int repack(void *from, int count, MPI_Datatype type, void *to, int to_count, MPI_Datatype to_type) {

@@ -1,0 +1,65 @@
+package proptest
+
+import (
+	"slices"
+
+	"github.com/rndv-project/rndv/proptest/internal/cases"
+)
+
+// corrupts reports whether a cause writes where it must not, in a corner narrow enough to stay out of.
+// Such a library may overrun its own buffers too, and an innocent case would die of it later.
+func (c *cause) corrupts() bool { return c.strays && len(c.needs) > 1 }
+
+// dooms reports whether an episode has all that some crash, hang or stray write needs.
+func (s *session) dooms(c *cases.Case, episode int) bool {
+	return slices.ContainsFunc(s.causes, func(known *cause) bool {
+		// A cause that needs nothing would rule out everything, so it must first prove to be common.
+		const common = 8
+		fatal := known.smallest.fault.Fatal && (len(known.needs) > 0 || known.count >= common)
+		return (fatal || known.corrupts()) && hasAll(c.Features(episode), known.needs)
+	})
+}
+
+func (s *session) isDoomed(c *cases.Case) bool {
+	for i := range c.Episodes {
+		if s.dooms(c, i) {
+			return true
+		}
+	}
+	return false
+}
+
+// avoid drops the episodes that would end the job, and reports whether any is left.
+func (s *session) avoid(c *cases.Case) bool {
+	for i := len(c.Episodes) - 1; i >= 0; i-- {
+		if s.dooms(c, i) {
+			c.Episodes = slices.Delete(c.Episodes, i, i+1)
+			s.report.Avoided++
+		}
+	}
+	return len(c.Episodes) > 0
+}
+
+// blameCorruption renames each crash that has a corrupting episode after that episode.
+// The rest of its case is only what the damage hit, and so cannot be shrunk away.
+func (s *session) blameCorruption() {
+	all := s.causes
+	s.causes = nil
+	for _, c := range all {
+		for _, culprit := range all {
+			if f := c.smallest.fault; f.Fatal && c.repeats && culprit.corrupts() && hasEpisode(c.smallest.Case, culprit.needs) {
+				c.id, c.needs = nameOf(f, culprit.needs), culprit.needs
+			}
+		}
+		s.file(c)
+	}
+}
+
+func hasEpisode(c *cases.Case, needs []string) bool {
+	for i := range c.Episodes {
+		if hasAll(c.Features(i), needs) {
+			return true
+		}
+	}
+	return false
+}

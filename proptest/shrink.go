@@ -1,0 +1,128 @@
+package proptest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/rndv-project/rndv/proptest/internal/cases"
+	"github.com/rndv-project/rndv/proptest/internal/plan"
+	"github.com/rndv-project/rndv/ref/check"
+)
+
+const (
+	// shrinkTime bounds the search for a smaller case. Each crash or hang costs a launch.
+	shrinkTime = 15 * time.Second
+	// hastyTimeout takes a case to hang while shrinking. The result must then hang for the whole timeout.
+	hastyTimeout = 250 * time.Millisecond
+	mostTries    = 32
+)
+
+func encode(c *cases.Case) string {
+	text, _ := json.Marshal(c) // it holds only numbers and strings
+	return string(text)
+}
+
+// again runs cases, and returns the first that shows the same symptom, and how many it got through.
+func (s *session) again(ctx context.Context, batch []*cases.Case, like plan.Fault, patience time.Duration) (*sighting, int, error) {
+	outcomes, err := s.runner.run(ctx, batch, patience)
+	_, oneDefect := s.runner.(modelRunner) // so every symptom has the same cause
+	for i, o := range outcomes {
+		for _, f := range o.faults {
+			if oneDefect || f.Kind == like.Kind && f.Symptom == like.Symptom {
+				return &sighting{batch[i], f, o.program}, i + 1, nil
+			}
+		}
+	}
+	return nil, len(outcomes), err
+}
+
+// shrink returns the smallest case that it finds with the same symptom, and whether the fault showed again at all.
+func (s *session) shrink(ctx context.Context, seen sighting) (_ sighting, repeats bool, err error) {
+	var best sighting
+	tries := 1
+	if !seen.fault.Fatal {
+		// A fault that depends on timing needs several runs of each candidate.
+		var found *sighting
+		for ; found == nil && tries <= mostTries; tries *= 4 {
+			if found, _, err = s.again(ctx, slices.Repeat([]*cases.Case{seen.Case}, tries), seen.fault, s.CaseTimeout); err != nil {
+				return seen, false, err
+			}
+		}
+		if tries /= 4; found == nil {
+			s.runner.reset()
+			return seen, false, nil
+		}
+	}
+	if best, err = s.descend(ctx, seen, tries); err != nil {
+		return seen, false, err
+	}
+	// The model is deterministic, but a smaller case meets its random faults at other places.
+	const fewCalls = 8
+	_, modeled := s.runner.(modelRunner)
+	for tries = 4; modeled && best.program.Calls() > fewCalls && tries <= mostTries*8; tries *= 4 {
+		if best, err = s.descend(ctx, best, tries); err != nil {
+			return seen, false, err
+		}
+	}
+	if !seen.fault.Fatal {
+		return best, true, nil
+	}
+	// Haste, or the damage that an earlier case did, may have passed for the fault. A fresh job decides.
+	for _, candidate := range []sighting{best, seen} {
+		s.runner.reset()
+		if found, _, err := s.again(ctx, []*cases.Case{candidate.Case}, seen.fault, s.CaseTimeout); found != nil || err != nil {
+			if err != nil {
+				return seen, false, err
+			}
+			return *found, true, nil
+		}
+	}
+	return seen, false, nil
+}
+
+// descend takes the first smaller case that shows the symptom in some tries, until there is none.
+func (s *session) descend(ctx context.Context, best sighting, tries int) (sighting, error) {
+	const together = 8 // candidates in one batch
+	tried, deadline := map[string]bool{encode(best.Case): true}, time.Now().Add(shrinkTime)
+	var batch []*cases.Case
+	for next := cases.Shrinker(best.Case); time.Now().Before(deadline); {
+		for len(batch) < together*tries {
+			value, more := next()
+			if !more {
+				break
+			}
+			if c := value.(*cases.Case); !tried[encode(c)] && (best.fault.Fatal || !s.isDoomed(c)) {
+				for luck := range uint64(tries) {
+					try := *c
+					try.Luck += luck
+					batch = append(batch, &try)
+				}
+			}
+		}
+		if len(batch) == 0 {
+			break
+		}
+		found, done, err := s.again(ctx, batch, best.fault, min(s.CaseTimeout, hastyTimeout))
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return best, err
+		}
+		for _, c := range batch[:done] {
+			tried[encode(c)] = true
+		}
+		if batch = batch[done:]; found != nil && sameType(*found, best) {
+			best, batch, next = *found, nil, cases.Shrinker(found.Case)
+		}
+	}
+	return best, nil
+}
+
+// sameType keeps the shrinking of wrong bounds from slipping to another constructor's fault.
+func sameType(a, b sighting) bool {
+	if a.fault.Kind != check.Datatype {
+		return true
+	}
+	return a.program.Types[a.fault.Type].Spec.Name == b.program.Types[b.fault.Type].Spec.Name
+}

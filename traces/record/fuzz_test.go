@@ -1,0 +1,44 @@
+package record_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/rndv-project/rndv/internal/mpitest"
+	"github.com/rndv-project/rndv/ref/check"
+	"github.com/rndv-project/rndv/traces"
+	"github.com/rndv-project/rndv/traces/record"
+)
+
+// FuzzRankFile damages one rank's file of a real recording. Most of a header is padding, so only its numbers vary.
+func FuzzRankFile(f *testing.F) {
+	const ranksAt, usedAt, numbersEnd, turnsAt, turnsEnd, headerSize = 16, 40, 96, 1376, 1424, 4096
+	mpi, dir := mpitest.Library(f, "mpich"), f.TempDir()
+	run(f, mpi, record.Job{Command: mpi.Launch(2, compile(f, mpi.CC, "../examples/halo.c")), Dir: dir})
+	path := filepath.Join(dir, "rank-1")
+	whole, err := os.ReadFile(path)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(whole[ranksAt+4:numbersEnd], whole[turnsAt:turnsEnd], whole[headerSize:min(binary.NativeEndian.Uint64(whole[usedAt:]), 2*headerSize)])
+	f.Fuzz(func(t *testing.T, numbers, turns, records []byte) {
+		file := append(bytes.Clone(whole[:headerSize]), records...)
+		copy(file[ranksAt+4:numbersEnd], numbers)
+		copy(file[turnsAt:turnsEnd], turns)
+		if err := os.WriteFile(path, file, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		var merged bytes.Buffer
+		if record.Merge(dir, &merged) != nil {
+			return
+		}
+		trace, err := traces.Parse(merged.Bytes())
+		if err != nil {
+			t.Fatalf("the merge wrote what cannot be opened: %v", err)
+		}
+		_, _ = check.Trace(trace) // it may refuse a damaged call or type
+	})
+}

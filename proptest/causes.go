@@ -61,9 +61,14 @@ func (s *session) explain(ctx context.Context, seen sighting, index int) error {
 			return err
 		}
 	}
+	if repeats {
+		if smallest.fault.Aged, err = s.needsAge(ctx, smallest); err != nil {
+			return err
+		}
+	}
 	id, needs := identify(smallest)
-	if !repeats {
-		needs = []string{"once"}
+	if !repeats || smallest.fault.Aged {
+		needs = []string{map[bool]string{false: "once", true: "aged"}[repeats]}
 		id = nameOf(seen.fault, needs)
 	}
 	found := &cause{id: id, needs: needs, smallest: smallest, index: index, count: 1, repeats: repeats, strays: seen.fault.Stray || smallest.fault.Stray}
@@ -87,13 +92,27 @@ func (s *session) file(c *cause) {
 	known.strays = known.strays || c.strays
 }
 
+// isNew reports whether a shrunk sighting is a wrong result of a call, and of no cause so far.
+func (s *session) isNew(seen sighting) bool {
+	id, _ := identify(seen)
+	return !seen.fault.Fatal && seen.fault.Kind != check.Datatype && !slices.ContainsFunc(s.causes, func(c *cause) bool { return c.id == id })
+}
+
+// needsAge reports whether a fresh job passes what the running one fails. What a library
+// leaks adds up, so late in a run one fault of its tables would pass for a fault of every feature.
+func (s *session) needsAge(ctx context.Context, seen sighting) (bool, error) {
+	if _, real := s.runner.(confirmer); !real || s.report.Cases <= DefaultCases || !s.isNew(seen) {
+		return false, nil
+	}
+	s.runner.reset()
+	found, _, err := s.again(ctx, slices.Repeat([]*cases.Case{seen.Case}, 4*mostTries), seen.fault, s.CaseTimeout)
+	return found == nil, err
+}
+
 // extendsAnother reports whether a shrunk sighting is new, and differs from a cause only in needing more, or another way to wait.
 func (s *session) extendsAnother(seen sighting) bool {
-	id, needs := identify(seen)
-	if seen.fault.Fatal || seen.fault.Kind == check.Datatype || slices.ContainsFunc(s.causes, func(c *cause) bool { return c.id == id }) {
-		return false
-	}
-	return slices.ContainsFunc(s.causes, func(known *cause) bool {
+	_, needs := identify(seen)
+	return s.isNew(seen) && slices.ContainsFunc(s.causes, func(known *cause) bool {
 		return known.smallest.fault.Symptom == seen.fault.Symptom && hasAll(needs, without(slices.Clone(known.needs), cases.Completions...))
 	})
 }

@@ -90,6 +90,9 @@ func (c *cause) failure() Failure {
 	}
 	f.Ranks = slices.Compact(f.Ranks)
 	f.Notes = fault.Output
+	if fault.Aged {
+		f.Notes = append(f.Notes, "It shows in a job that has run many cases, and not in a fresh one. The reproducer first makes many datatypes, as a leak would.")
+	}
 	if !c.repeats {
 		f.Notes = append(f.Notes, "It did not happen again when the case was run again. It may depend on timing, or on damage that an earlier case did.")
 		if fault.Fatal {

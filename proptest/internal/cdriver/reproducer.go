@@ -46,6 +46,10 @@ func Reproducer(p *plan.Program, f *plan.Fault, id string) string {
 		w.types(f.Type + 1)
 	} else {
 		w.declare("int", "n")
+		if f.Aged {
+			w.declare("MPI_Datatype", "spare")
+			w.line("for (n = 0; n < 4096; n++) MPI_Type_contiguous(1, MPI_INT, &spare);")
+		}
 		w.types(len(p.Types))
 		w.calls()
 	}

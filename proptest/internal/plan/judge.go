@@ -59,6 +59,8 @@ type Fault struct {
 	Fatal bool
 	// Stray says that a byte was written where none may be.
 	Stray bool
+	// Aged says that it shows only in a job that has run many cases.
+	Aged bool
 	// Output has the first lines that a job printed as it died.
 	Output []string
 	// Type is the index of the type that was refused or has wrong bounds, which Figure names.

@@ -1,6 +1,9 @@
 package traces
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // scanner reads numbers from bytes. Past the end it reads zeros and notes that it failed.
 type scanner struct {
@@ -18,14 +21,11 @@ func (s *scanner) byte() byte {
 	return s.b[s.at-1]
 }
 
-func (s *scanner) uint() uint64 {
-	var v uint64
-	for at, shift := s.at, uint(0); at < len(s.b) && shift < 64; shift += 7 {
-		c := s.b[at]
-		at++
-		v |= uint64(c&0x7f) << (shift & 63)
-		if c < 0x80 {
-			s.at = at
+func (s *scanner) uint() (v uint64) {
+	for shift := 0; s.at < len(s.b); shift += 7 {
+		c := s.b[s.at]
+		s.at++
+		if v |= uint64(c&0x7f) << (shift & 63); c < 0x80 {
 			return v
 		}
 	}
@@ -93,14 +93,14 @@ func (d *decoder) reset(events []byte) { d.tail, d.clock = scanner{b: events}, 0
 
 // next reports whether there was a whole and valid event.
 func (d *decoder) next(e *Event) bool {
+	s := &d.shape
 	if back := d.tail.uint(); back == 0 {
-		d.shape = scanner{b: d.tail.bytes(d.tail.length())}
+		s.b, s.at, s.failed = d.tail.bytes(d.tail.length()), 0, false
 	} else if back < uint64(d.tail.at) {
-		d.shape = scanner{b: d.tail.b, at: int(back)}
+		s.b, s.at, s.failed = d.tail.b, int(back), false
 	} else {
 		return false
 	}
-	s := &d.shape
 	*e = Event{}
 	e.Call = Call(s.byte())
 	mask := s.uint()
@@ -179,7 +179,9 @@ func (d *decoder) buffer(b *Buffer) {
 			d.checkType(id)
 		}
 	}
-	d.payload(&b.Payload, flags)
+	if flags&(flagDigest|flagData) != 0 {
+		d.payload(&b.Payload, flags)
+	}
 }
 
 func (d *decoder) payload(p *Payload, flags byte) {
@@ -193,10 +195,11 @@ func (d *decoder) payload(p *Payload, flags byte) {
 
 func (d *decoder) readResults(e *Event) {
 	s := &d.shape
-	d.results = d.results[:0]
-	for range s.length() {
-		d.results = append(d.results, Result{})
-		r := &d.results[len(d.results)-1]
+	n := s.length()
+	d.results = slices.Grow(d.results[:0], n)[:n]
+	clear(d.results)
+	for i := range d.results {
+		r := &d.results[i]
 		flags := s.byte()
 		r.HasStatus, r.Cancelled = flags&flagStatus != 0, flags&flagCancelled != 0
 		r.Error = d.errorClass()
@@ -207,7 +210,9 @@ func (d *decoder) readResults(e *Event) {
 			r.Tag = int32(s.int())
 			r.Bytes = s.int()
 		}
-		d.payload(&r.Payload, flags)
+		if flags&(flagDigest|flagData) != 0 {
+			d.payload(&r.Payload, flags)
+		}
 	}
 	e.Results = d.results
 }

@@ -32,45 +32,45 @@ func (c *checker) validComm(k call, m *member) bool {
 
 // validSide judges the arguments of a send, a receive or a probe.
 func (c *checker) validSide(o *op, m *member, b *traces.Buffer) bool {
-	k, isSend := o.call, o.side == sendSide
+	k, isSend := &o.call, o.side == sendSide
 	switch {
 	case m == nil:
-		return c.validComm(k, m)
+		return c.validComm(*k, m)
 	case m.isPeer(b.Peer) || b.Peer == traces.ProcNull || (b.Peer == traces.AnySource && !isSend):
 	case b.Peer == traces.AnySource || b.Peer == traces.RootHere:
-		return c.invalid(k, "the peer cannot be %s here", c.peerText(k))
+		return c.invalid(*k, "the peer cannot be %s here", c.peerText(*k))
 	default:
-		return c.invalid(k, "there is no rank %d in %s, which has ranks 0 to %d", b.Peer, c.names.Comm(k.comm), len(m.peers)-1)
+		return c.invalid(*k, "there is no rank %d in %s, which has ranks 0 to %d", b.Peer, c.names.Comm(k.comm), len(m.peers)-1)
 	}
 	switch limit := c.trace.TagUB; {
 	case b.Tag == traces.AnyTag && isSend && b.Peer != traces.ProcNull:
-		return c.invalid(k, "a send needs a tag, not MPI_ANY_TAG")
+		return c.invalid(*k, "a send needs a tag, not MPI_ANY_TAG")
 	case b.Tag < 0 && b.Tag != traces.AnyTag:
-		return c.invalid(k, "the tag is negative: %d", b.Tag)
+		return c.invalid(*k, "the tag is negative: %d", b.Tag)
 	case limit > 0 && b.Tag > limit:
-		return c.invalid(k, "the tag %d is over the library's MPI_TAG_UB of %d", b.Tag, limit)
+		return c.invalid(*k, "the tag %d is over the library's MPI_TAG_UB of %d", b.Tag, limit)
 	case o.side == probeSide:
 		return true
 	}
 	return c.validBuffer(k, b, b.Count, b.Type) && (o.mode != traces.Buffered || b.Peer == traces.ProcNull || c.validBuffering(o))
 }
 
-func (c *checker) validBuffer(k call, b *traces.Buffer, count int64, id traces.TypeID) bool {
+func (c *checker) validBuffer(k *call, b *traces.Buffer, count int64, id traces.TypeID) bool {
 	switch {
 	case count < 0:
-		return c.invalid(k, "the count is negative: %d", count)
+		return c.invalid(*k, "the count is negative: %d", count)
 	case count == 0:
 		return true
 	case id == traces.NullType:
-		return c.invalid(k, "the datatype is MPI_DATATYPE_NULL, or has been freed")
+		return c.invalid(*k, "the datatype is MPI_DATATYPE_NULL, or has been freed")
 	case b.Uncommitted:
-		return c.invalid(k, "the datatype has not been committed")
+		return c.invalid(*k, "the datatype has not been committed")
 	case c.size(count, id) < 0:
-		return c.invalid(k, "%d items of this datatype do not fit in any memory", count)
+		return c.invalid(*k, "%d items of this datatype do not fit in any memory", count)
 	case b.Place == traces.At && b.Addr == 0 && k.peer != traces.ProcNull && c.types[id].TrueLB() == 0 &&
 		c.types[id].Size() > 0 && c.callFailed(&c.ranks[k.rank]):
 		// A scenario may use address 0, so this only explains a call that did not succeed.
-		return c.invalid(k, "the buffer is a null pointer")
+		return c.invalid(*k, "the buffer is a null pointer")
 	}
 	return true
 }

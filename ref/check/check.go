@@ -28,6 +28,7 @@ type checker struct {
 	runnable []*rank
 	spareOps []*op
 	regions  regionPool
+	near     [maxNeighbours]*region // scratch space
 
 	stalls    stalls
 	undecided undecided

@@ -41,7 +41,7 @@ const (
 )
 
 func (c *checker) enterCollective(r *rank, e *traces.Event) {
-	o := c.newOp(r, r.withArguments())
+	o := c.newWholeOp(r)
 	succeeded := !e.Pending && e.Error == traces.Success
 	// ARMCI makes its groups with MPI_Comm_create, and Global Arrays never frees its first.
 	if e.Call.MakesComm() && succeeded && e.NewComm > traces.Self && (c.rma == nil || e.Call != traces.CommCreate) {
@@ -274,7 +274,7 @@ func (c *checker) validCollective(k call, m *member, e *traces.Event, sends, rec
 
 func (c *checker) validShare(k call, b *traces.Buffer, lists bool, peers int) bool {
 	if !lists {
-		return c.validBuffer(k, b, b.Count, b.Type)
+		return c.validBuffer(&k, b, b.Count, b.Type)
 	}
 	if len(b.Counts) != peers || (len(b.Types) != 0 && len(b.Types) != peers) {
 		return c.invalid(k, "the call needs a count for each of %d ranks, and has %d", peers, len(b.Counts))
@@ -284,7 +284,7 @@ func (c *checker) validShare(k call, b *traces.Buffer, lists bool, peers int) bo
 		if len(b.Types) > 0 {
 			id = b.Types[i]
 		}
-		if !c.validBuffer(k, b, count, id) {
+		if !c.validBuffer(&k, b, count, id) {
 			return false
 		}
 	}

@@ -32,10 +32,15 @@ func (r *rank) here() call {
 	return call{rank: r.id, index: r.cursor.Index(), name: r.event.Call, site: r.event.Site, comm: r.event.Comm}
 }
 
-func (r *rank) sideOf(s calltext.Side, b *traces.Buffer) call {
-	k := r.here()
-	k.side, k.peer, k.tag, k.count, k.datatype = s, b.Peer, b.Tag, b.Count, b.Type
+func (r *rank) sideOf(s calltext.Side, b *traces.Buffer) (k call) {
+	k.describe(r, s, b)
 	return k
+}
+
+// describe is sideOf in place, which spares every operation a copy.
+func (k *call) describe(r *rank, s calltext.Side, b *traces.Buffer) {
+	k.rank, k.index, k.name, k.site, k.comm = r.id, r.cursor.Index(), r.event.Call, r.event.Site, r.event.Comm
+	k.side, k.peer, k.tag, k.count, k.datatype = s, b.Peer, b.Tag, b.Count, b.Type
 }
 
 // withArguments is the rank's current call with the arguments that say most about it.

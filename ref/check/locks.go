@@ -32,7 +32,7 @@ type post struct {
 
 // block makes r wait in a lock or for a flag.
 func (c *checker) block(r *rank) *op {
-	o := c.newOp(r, r.withArguments())
+	o := c.newWholeOp(r)
 	o.home, o.queued = c.member(r, traces.World), true
 	c.rma.ranks[r.id].waiter = o
 	r.await(o)

@@ -39,7 +39,10 @@ func (o *op) pattern() envelope { return envelope{o.peer, o.tag} }
 // A status turns a wildcard into an exact envelope. Messages of one envelope
 // match its receives in order, so matching is one queue for each envelope.
 type mailbox struct {
-	channels map[uint64]*channel
+	// first has the earliest channels, which for most programs are all. They are quicker to search than a map.
+	first    [8]channel
+	inFirst  int
+	channels map[uint64]*channel // the others
 	senders  map[traces.CommRank]*sender
 	sweepAt  int
 	probe    *op // the probe that the rank is blocked in
@@ -54,6 +57,7 @@ type mailbox struct {
 
 // channel is the queue of one envelope. It holds sends or receives, never both.
 type channel struct {
+	key        uint64
 	head, tail *op
 	sender     *sender
 }
@@ -66,24 +70,51 @@ type sender struct {
 }
 
 func (m *mailbox) channel(e envelope) *channel {
-	if ch := m.channels[e.key()]; ch != nil {
+	key := e.key()
+	for i := range m.first[:m.inFirst] {
+		if m.first[i].key == key {
+			return &m.first[i]
+		}
+	}
+	if ch := m.channels[key]; ch != nil {
 		return ch
 	}
+	ch := m.newChannel(key)
+	if m.senders == nil {
+		m.senders = map[traces.CommRank]*sender{}
+	}
+	if ch.key, ch.sender = key, m.senders[e.source]; ch.sender == nil {
+		ch.sender = &sender{}
+		m.senders[e.source] = ch.sender
+	}
+	return ch
+}
+
+func (m *mailbox) newChannel(key uint64) *channel {
+	if m.inFirst < len(m.first) {
+		m.inFirst++
+		return &m.first[m.inFirst-1]
+	}
 	if m.channels == nil {
-		m.channels, m.senders = map[uint64]*channel{}, map[traces.CommRank]*sender{}
+		m.channels = map[uint64]*channel{}
 	}
 	if len(m.channels) >= m.sweepAt {
 		// Some programs never use a tag twice.
 		maps.DeleteFunc(m.channels, func(_ uint64, ch *channel) bool { return ch.head == nil })
 		m.sweepAt = 2*(len(m.channels)+len(m.senders)) + 64
 	}
-	ch := &channel{sender: m.senders[e.source]}
-	if ch.sender == nil {
-		ch.sender = &sender{}
-		m.senders[e.source] = ch.sender
+	m.channels[key] = new(channel)
+	return m.channels[key]
+}
+
+// eachChannel visits them in no fixed order.
+func (m *mailbox) eachChannel(yield func(*channel) bool) {
+	for i := range m.first[:m.inFirst] {
+		if !yield(&m.first[i]) {
+			return
+		}
 	}
-	m.channels[e.key()] = ch
-	return ch
+	maps.Values(m.channels)(yield)
 }
 
 func (ch *channel) holdsSends() bool    { return ch.head != nil && ch.head.side == sendSide }
@@ -128,7 +159,7 @@ func (ch *channel) pop() *op {
 // unmatched returns the queued sends or receives that a pattern meets, by source and then in the order of posting.
 func (m *mailbox) unmatched(sends bool, pattern envelope) []*op {
 	var list []*op
-	for _, ch := range m.channels {
+	for ch := range m.eachChannel {
 		if ch.head != nil && ch.holdsSends() == sends && pattern.takes(ch.head.envelope) {
 			for o := ch.head; o != nil; o = o.next {
 				list = append(list, o)
@@ -143,7 +174,7 @@ func (m *mailbox) unmatched(sends bool, pattern envelope) []*op {
 
 // offers reports whether a queued message fits the pattern.
 func (m *mailbox) offers(pattern envelope) bool {
-	for _, ch := range m.channels {
+	for ch := range m.eachChannel {
 		if ch.holdsSends() && pattern.takes(ch.head.envelope) {
 			return true
 		}

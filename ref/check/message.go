@@ -13,11 +13,10 @@ func (c *checker) takeResult(o *op, e *traces.Event, r *traces.Result) {
 	if o.result.seen || r == nil || r.Cancelled || e.Guessed || o.owner.concurrent {
 		return
 	}
-	o.result = result{
-		seen: true, hasStatus: r.HasStatus, bytes: -1, payload: digestOf(&r.Payload),
-		truncated: r.Error == traces.ErrTruncate || (e.Error == traces.ErrTruncate && len(e.Results) == 1),
-		failed:    r.Error != traces.Success || (e.Error != traces.Success && e.Error != traces.ErrInStatus),
-	}
+	got := &o.result
+	got.seen, got.hasStatus, got.bytes, got.payload = true, r.HasStatus, -1, digestOf(&r.Payload)
+	got.truncated = r.Error == traces.ErrTruncate || (e.Error == traces.ErrTruncate && len(e.Results) == 1)
+	got.failed = r.Error != traces.Success || (e.Error != traces.Success && e.Error != traces.ErrInStatus)
 	switch o.side {
 	case sendSide:
 		if before, after := o.payload, o.result.payload; before.known && after.known && before != after && !o.confused() {
@@ -79,7 +78,7 @@ func (c *checker) judgePair(o *op) {
 	if !recv.started || recv.bytes < 0 {
 		return
 	}
-	got := recv.result
+	got := &recv.result
 	if got.hasStatus && !got.failed && got.bytes >= 0 && got.bytes != send.bytes && send.bytes <= recv.bytes {
 		// What arrived is not this message, so the program cannot be blamed for its type.
 		if !recv.spoiled && c.comparable(send, recv) {
@@ -87,15 +86,15 @@ func (c *checker) judgePair(o *op) {
 		}
 		return
 	}
-	typed := send.bytes == 0 || recv.bytes == 0 || c.judgeSignature(ruleTypeMismatch, send.call, recv.call)
-	switch pair := [...]call{send.call, recv.call}; {
+	typed := send.bytes == 0 || recv.bytes == 0 || send.datatype == recv.datatype || c.judgeSignature(ruleTypeMismatch, send.call, recv.call)
+	switch {
 	case send.bytes > recv.bytes:
 		c.flagTruncation(send, recv)
 		if got.hasStatus && !got.failed {
-			c.flagf(ruleTruncationStatus, pair[:], "the receive succeeded, though its message is too long")
+			c.flagf(ruleTruncationStatus, []call{send.call, recv.call}, "the receive succeeded, though its message is too long")
 		}
 	case got.truncated && typed && c.comparable(send, recv):
-		c.flagf(ruleTruncationStatus, pair[:], "the receive failed with MPI_ERR_TRUNCATE, though its message fits")
+		c.flagf(ruleTruncationStatus, []call{send.call, recv.call}, "the receive failed with MPI_ERR_TRUNCATE, though its message fits")
 	case typed && got.payload.known && send.payload.known && got.payload != send.payload && c.bytesMustSurvive(send, recv):
 		c.noteAnomaly(send, recv, got.payload)
 	}

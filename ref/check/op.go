@@ -1,6 +1,9 @@
 package check
 
-import "github.com/rndv-project/rndv/traces"
+import (
+	"github.com/rndv-project/rndv/internal/calltext"
+	"github.com/rndv-project/rndv/traces"
+)
 
 // op is one operation: a send, a receive, a probe, or a rank's part in a collective.
 type op struct {
@@ -65,7 +68,8 @@ type result struct {
 	failed    bool // its call returned some error
 }
 
-func (c *checker) newOp(r *rank, k call) *op {
+// newOp returns an operation of the rank's current call, with one side's arguments.
+func (c *checker) newOp(r *rank, s calltext.Side, b *traces.Buffer) *op {
 	var o *op
 	if last := len(c.spareOps) - 1; last >= 0 {
 		o, c.spareOps = c.spareOps[last], c.spareOps[:last]
@@ -74,8 +78,16 @@ func (c *checker) newOp(r *rank, k call) *op {
 		o = new(op)
 	}
 	r.posted++
-	o.call, o.owner, o.order, o.start = k, r, r.posted, r.event.Start
+	o.describe(r, s, b)
+	o.owner, o.order, o.start = r, r.posted, r.event.Start
 	o.clock = r.snapshot()
+	return o
+}
+
+// newWholeOp returns an operation that stands for all of the rank's current call.
+func (c *checker) newWholeOp(r *rank) *op {
+	o := c.newOp(r, collectiveSide, &r.event.Send)
+	o.call = r.withArguments()
 	return o
 }
 

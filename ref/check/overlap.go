@@ -21,23 +21,28 @@ func (c *checker) track(o *op, slot int, b *traces.Buffer, count int64, writes b
 	if b.Place != traces.At || r.concurrent {
 		return
 	}
-	size, low, high, err := t.Span(count)
-	if err != nil || size == 0 {
-		return
+	if t.spanOf != count {
+		size, low, high, err := t.Span(count)
+		if err != nil || size == 0 {
+			return
+		}
+		t.spanOf, t.low, t.high = count, low, high
 	}
 	fresh := c.regions.take()
-	fresh.buffer = datatype.Buffer{Type: t.Type, Count: count, Address: int64(b.Addr)}
-	fresh.low, fresh.high, fresh.op, fresh.writes = int64(b.Addr)+low, int64(b.Addr)+high, o, writes
-	budget := maxNeighbours
-	c.judgeOverlaps(r.writes.root, fresh, &budget)
+	fresh.buffer.Type, fresh.buffer.Count, fresh.buffer.Address = t.Type, count, int64(b.Addr)
+	fresh.low, fresh.high, fresh.op, fresh.writes = int64(b.Addr)+t.low, int64(b.Addr)+t.high, o, writes
+	near := r.writes.meeting(c.near[:0], fresh.low, fresh.high, maxNeighbours)
 	if writes {
-		c.judgeOverlaps(r.reads.root, fresh, &budget)
+		near = r.reads.meeting(near, fresh.low, fresh.high, maxNeighbours)
+	}
+	for _, old := range near {
+		c.judgeOverlap(old, fresh)
 	}
 	o.regions[slot] = fresh
-	r.treeOf(fresh).insert(fresh)
+	r.setOf(fresh).insert(fresh)
 }
 
-func (r *rank) treeOf(g *region) *regionTree {
+func (r *rank) setOf(g *region) *regionSet {
 	if g.writes {
 		return &r.writes
 	}
@@ -45,9 +50,9 @@ func (r *rank) treeOf(g *region) *regionTree {
 }
 
 func (c *checker) untrack(o *op) {
-	for slot, g := range o.regions {
+	for slot, g := range &o.regions {
 		if g != nil {
-			o.owner.treeOf(g).remove(g)
+			o.owner.setOf(g).remove(g)
 			c.regions.give(g)
 			o.regions[slot] = nil
 		}
@@ -62,20 +67,6 @@ func (c *checker) judgeSelfOverlap(o *op, t *typeInfo, count int64) {
 	}
 	o.spoiled = true
 	c.flagf(ruleSelfOverlap, []call{o.call}, "the receive names the byte at offset %d of its buffer twice", offset)
-}
-
-// judgeOverlaps visits the regions under node whose bounds meet those of fresh.
-func (c *checker) judgeOverlaps(node, fresh *region, budget *int) {
-	for ; node != nil && node.reach > fresh.low && *budget > 0; node = node.right {
-		c.judgeOverlaps(node.left, fresh, budget)
-		if node.low >= fresh.high {
-			return
-		}
-		if node.high > fresh.low {
-			*budget--
-			c.judgeOverlap(node, fresh)
-		}
-	}
 }
 
 func (c *checker) judgeOverlap(old, fresh *region) {

@@ -44,8 +44,8 @@ type rank struct {
 	requests idmap.Map[request]
 	messages idmap.Map[*op]
 	handles  map[handle]made
-	reads    regionTree
-	writes   regionTree
+	reads    regionSet
+	writes   regionSet
 	clock    *clock
 	self     *comm
 	recent   *member

@@ -9,6 +9,7 @@ type region struct {
 	writes    bool
 	low, high int64
 
+	listed      int32 // its place in its set's list, plus one; 0 in the tree
 	left, right *region
 	reach       int64  // the highest bound in this subtree
 	priority    uint64 // distinct, and as good as random
@@ -30,6 +31,63 @@ func (p *regionPool) take() *region {
 }
 
 func (p *regionPool) give(g *region) { g.right, p.spare = p.spare, g }
+
+// regionSet holds buffers in use. The usual few are in a list, which is quicker than the tree that takes the rest.
+type regionSet struct {
+	list []listedRegion
+	tree regionTree
+}
+
+type listedRegion struct {
+	low, high int64
+	*region
+}
+
+const longestList = 16
+
+func (s *regionSet) insert(g *region) {
+	if g.listed = 0; len(s.list) == longestList {
+		s.tree.insert(g)
+		return
+	}
+	s.list = append(s.list, listedRegion{g.low, g.high, g})
+	g.listed = int32(len(s.list))
+}
+
+func (s *regionSet) remove(g *region) {
+	if g.listed == 0 {
+		s.tree.remove(g)
+		return
+	}
+	last := s.list[len(s.list)-1]
+	s.list[g.listed-1], last.listed = last, g.listed
+	s.list = s.list[:len(s.list)-1]
+}
+
+// meeting appends the regions whose bounds meet the given ones, until there are limit.
+func (s *regionSet) meeting(found []*region, low, high int64, limit int) []*region {
+	for i := range s.list {
+		if g := &s.list[i]; g.low < high && g.high > low && len(found) < limit {
+			found = append(found, g.region)
+		}
+	}
+	if s.tree.root == nil {
+		return found
+	}
+	return s.tree.root.meeting(found, low, high, limit)
+}
+
+func (g *region) meeting(found []*region, low, high int64, limit int) []*region {
+	for ; g != nil && g.reach > low; g = g.right {
+		if found = g.left.meeting(found, low, high, limit); g.low >= high || len(found) == limit {
+			break
+		}
+		if g.high > low {
+			found = append(found, g)
+		}
+	}
+	return found
+}
 
 // regionTree is a treap ordered by lower bound.
 type regionTree struct{ root *region }

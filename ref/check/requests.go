@@ -39,7 +39,7 @@ func (c *checker) makePersistent(r *rank, e *traces.Event) {
 		p = &persistent{r.sideOf(recvSide, &e.Recv), e.Recv}
 	}
 	p.buffer.Payload = traces.Payload{}
-	o := c.newOp(r, p.call)
+	o := c.newOp(r, p.call.side, &p.buffer)
 	o.bytes = c.size(p.buffer.Count, p.buffer.Type)
 	c.validSide(o, c.member(r, e.Comm), &p.buffer)
 	c.retire(o)
@@ -76,16 +76,15 @@ func (c *checker) start(r *rank, e *traces.Event) {
 		}
 		c.drop(req.op)
 		p := req.persistent
-		k := p.call
-		k.index, k.site, k.name = r.cursor.Index(), e.Site, e.Call
-		if k.side == recvSide {
-			req.op = c.startReceive(r, k, &p.buffer, choiceAt(e, i))
+		req.op = c.newOp(r, p.call.side, &p.buffer)
+		if req.op.comm = p.call.comm; p.call.side == recvSide {
+			c.startReceive(req.op, &p.buffer, choiceAt(e, i))
 		} else {
 			b := p.buffer
 			if len(e.Started) > 0 {
 				b.Payload = e.Started[i]
 			}
-			req.op = c.startSend(r, k, &b, p.call.name.Mode(), choiceAt(e, i))
+			c.startSend(req.op, &b, p.call.name.Mode(), choiceAt(e, i))
 		}
 		r.requests.Set(int32(id), req)
 	}

@@ -34,7 +34,8 @@ func receiveChoice(e *traces.Event) choice {
 func (c *checker) transfer(r *rank, e *traces.Event) {
 	var first, second *op
 	if e.Call.Receives() {
-		first = c.startReceive(r, r.sideOf(recvSide, &e.Recv), &e.Recv, receiveChoice(e))
+		first = c.newOp(r, recvSide, &e.Recv)
+		c.startReceive(first, &e.Recv, receiveChoice(e))
 	}
 	if e.Call.Sends() {
 		b := &e.Send
@@ -42,7 +43,8 @@ func (c *checker) transfer(r *rank, e *traces.Event) {
 			copied := *b // the library sends from a copy, so the two sides do not overlap
 			copied.Place, b = traces.Fresh, &copied
 		}
-		first, second = c.startSend(r, r.sideOf(sendSide, b), b, e.Call.Mode(), choiceAt(e, 0)), first
+		first, second = c.newOp(r, sendSide, b), first
+		c.startSend(first, b, e.Call.Mode(), choiceAt(e, 0))
 	}
 	c.judgeRefusal(r, e)
 	if e.Call.Nonblocking() {
@@ -63,17 +65,17 @@ func (c *checker) countSend(b *traces.Buffer) {
 	}
 }
 
-func (c *checker) startSend(r *rank, k call, b *traces.Buffer, mode traces.SendMode, pick choice) *op {
+func (c *checker) startSend(o *op, b *traces.Buffer, mode traces.SendMode, pick choice) {
 	c.countSend(b)
-	o := c.newOp(r, k)
-	m := c.member(r, k.comm)
+	r := o.owner
+	m := c.member(r, o.comm)
 	o.mode, o.bytes, o.payload = mode, c.size(b.Count, b.Type), digestOf(&b.Payload)
 	if !c.validSide(o, m, b) {
 		pick = undecidedChoice
 	}
 	if m == nil || !m.isPeer(b.Peer) || pick.Fate == traces.Cancelled {
 		o.done = true
-		return o
+		return
 	}
 	o.home, o.envelope = c.seated(m.comm, m.seatOf(b.Peer)), envelope{m.me, b.Tag}
 	o.done = mode == traces.Buffered
@@ -87,23 +89,21 @@ func (c *checker) startSend(r *rank, k call, b *traces.Buffer, mode traces.SendM
 		c.track(o, 0, b, b.Count, false)
 		c.send(o)
 	}
-	return o
 }
 
-// prepareReceive makes a receive or a probe, and reports whether it takes part in matching.
-func (c *checker) prepareReceive(r *rank, k call, b *traces.Buffer, pick choice) (o *op, matches bool) {
-	o = c.newOp(r, k)
-	m := c.member(r, k.comm)
+// prepareReceive gives a receive or a probe its envelope, and reports whether it takes part in matching.
+func (c *checker) prepareReceive(o *op, b *traces.Buffer, pick choice) (matches bool) {
+	m := c.member(o.owner, o.comm)
 	o.bytes, o.envelope = c.size(b.Count, b.Type), envelope{b.Peer, b.Tag}
 	if !c.validSide(o, m, b) {
 		pick = undecidedChoice
 	}
 	if m == nil || (!m.isPeer(b.Peer) && b.Peer != traces.AnySource) || pick.Fate == traces.Cancelled {
 		o.done = true
-		if k.comm == traces.UnknownComm {
-			r.doubtClock()
+		if o.comm == traces.UnknownComm {
+			o.owner.doubtClock()
 		}
-		return o, false
+		return false
 	}
 	o.home = m
 	if pinned := (envelope{pick.Source, pick.Tag}); b.HasWildcard() {
@@ -115,30 +115,27 @@ func (c *checker) prepareReceive(r *rank, k call, b *traces.Buffer, pick choice)
 	}
 	if pick.Fate == traces.Undecided {
 		c.doubt(o)
-		return o, false
+		return false
 	}
-	return o, true
+	return true
 }
 
-func (c *checker) startReceive(r *rank, k call, b *traces.Buffer, pick choice) *op {
-	o, matches := c.prepareReceive(r, k, b, pick)
+func (c *checker) startReceive(o *op, b *traces.Buffer, pick choice) {
 	o.started = true
-	if matches {
+	if c.prepareReceive(o, b, pick) {
 		c.track(o, 0, b, b.Count, true)
 		c.receive(o)
 	}
-	return o
 }
 
 func (c *checker) probe(r *rank, e *traces.Event) {
-	k := r.sideOf(probeSide, &e.Recv)
+	o := c.newOp(r, probeSide, &e.Recv)
 	if e.Misses > 0 || (e.Pending && e.Call.Polls()) {
-		o := c.newOp(r, k)
 		c.validSide(o, c.member(r, e.Comm), &e.Recv)
 		c.retire(o)
 		return
 	}
-	o, matches := c.prepareReceive(r, k, &e.Recv, receiveChoice(e))
+	matches := c.prepareReceive(o, &e.Recv, receiveChoice(e))
 	c.judgeRefusal(r, e)
 	switch {
 	case !matches:
@@ -181,14 +178,14 @@ func (c *checker) receiveMatched(r *rank, e *traces.Event) {
 	k := r.sideOf(recvSide, &e.Recv)
 	if o == nil {
 		k.peer, k.tag, k.comm = traces.AnySource, traces.AnyTag, traces.UnknownComm
-		o = c.newOp(r, k)
-		o.done = true
+		o = c.newOp(r, recvSide, &e.Recv)
+		o.call, o.done = k, true
 	} else {
 		k.peer, k.tag, k.comm = o.envelope.source, o.envelope.tag, o.comm
 		o.call, o.clock = k, r.snapshot()
 	}
 	o.bytes, o.started = c.size(e.Recv.Count, e.Recv.Type), true
-	if c.validBuffer(k, &e.Recv, e.Recv.Count, e.Recv.Type) && o.home != nil {
+	if c.validBuffer(&k, &e.Recv, e.Recv.Count, e.Recv.Type) && o.home != nil {
 		c.track(o, 0, &e.Recv, e.Recv.Count, true)
 	}
 	c.judgeRefusal(r, e)

@@ -16,6 +16,8 @@ type typeInfo struct {
 	packed     bool
 	deviates   bool  // from the standard's bounds, and has not been reported yet
 	disjointTo int64 // this many items are known to name no byte twice
+	// low and high bound spanOf items, the count that was last asked for.
+	spanOf, low, high int64
 }
 
 // DefineTypes builds the datatypes of a trace's table, in its order.

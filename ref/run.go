@@ -95,8 +95,14 @@ func runAndCheck(t *traces.Trace, options sim.Options) (*RunResponse, *traces.Tr
 }
 
 func simulate(t *traces.Trace, options sim.Options) (sim.Result, *traces.Trace, error) {
-	var file bytes.Buffer
-	options.Trace = &file
+	// Room for the usual size spares the copies, and the garbage, of growing to it.
+	const bytesPerCall, most = 12, 256 << 20
+	var calls int64
+	for rank := range traces.WorldRank(t.Ranks) {
+		calls += t.Len(rank)
+	}
+	file := bytes.NewBuffer(make([]byte, 0, min(calls*bytesPerCall, most)))
+	options.Trace = file
 	result, err := sim.Run(t, options)
 	if err != nil {
 		return result, nil, err

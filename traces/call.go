@@ -36,7 +36,15 @@ const (
 	makesComm
 )
 
-func (c Call) has(t trait) bool { return c < callCount && calls[c].traits&t != 0 }
+// traitsOf has a place for any Call, so that the question that every consumer asks most needs no test.
+var traitsOf = func() (all [1 << 8]trait) {
+	for c := range calls {
+		all[c] = calls[c].traits
+	}
+	return all
+}()
+
+func (c Call) has(t trait) bool { return traitsOf[c]&t != 0 }
 
 // String returns the call's name in text traces, such as "isend".
 func (c Call) String() string {
@@ -150,14 +158,20 @@ func (c Call) Blocking() Call {
 
 // CallNamed finds a call by its name, in any letter case, with or without "MPI_".
 func CallNamed(name string) (Call, bool) {
-	name = plainName(name)
-	for c := range calls {
-		if calls[c].name == name {
-			return Call(c), true
-		}
+	c, known := callsByName[name]
+	if !known {
+		c, known = callsByName[plainName(name)]
 	}
-	return 0, false
+	return c, known
 }
+
+var callsByName = func() map[string]Call {
+	all := map[string]Call{}
+	for c := range calls {
+		all[calls[c].name] = Call(c)
+	}
+	return all
+}()
 
 func plainName(name string) string {
 	return strings.TrimPrefix(strings.ToLower(strings.TrimSpace(name)), "mpi_")

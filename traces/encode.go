@@ -64,9 +64,10 @@ func appendInts[T ~int32 | ~int64 | ~uint64](b []byte, list []T) []byte {
 func (b *Buffer) hasLists() bool { return len(b.Counts)+len(b.Displs)+len(b.Types) > 0 }
 
 func (b *Buffer) isZero() bool {
-	return b.Count == 0 && b.Peer == 0 && b.Tag == 0 && b.Type == 0 && b.Place == Fresh &&
-		!b.Uncommitted && !b.hasLists() && b.Payload.flags() == 0
+	return b.Count|int64(b.Peer)|int64(b.Tag)|int64(b.Type)|int64(b.Place) == 0 && !b.Uncommitted && !b.hasLists() && b.Payload.isEmpty()
 }
+
+func (p *Payload) isEmpty() bool { return !p.HasDigest && len(p.Data) == 0 }
 
 func (p *Payload) flags() uint64 {
 	return bit(p.HasDigest, flagDigest) | bit(len(p.Data) > 0, flagData)
@@ -147,17 +148,20 @@ func (c *encoder) buffer(b *Buffer) {
 	if b.hasLists() {
 		s = appendInts(appendInts(appendInts(s, b.Counts), b.Displs), b.Types)
 	}
-	c.shape = s
-	c.payload(&b.Payload)
+	if c.shape = s; !b.Payload.isEmpty() {
+		c.payload(&b.Payload)
+	}
 }
 
 func (c *encoder) result(r *Result) {
 	flags := r.Payload.flags() | bit(r.HasStatus, flagStatus) | bit(r.Cancelled, flagCancelled)
-	c.shape = appendInt(append(c.shape, byte(flags), byte(r.Error)), r.Index)
+	s := appendInt(append(c.shape, byte(flags), byte(r.Error)), r.Index)
 	if r.HasStatus {
-		c.shape = appendInt(appendInt(appendInt(c.shape, r.Source), r.Tag), r.Bytes)
+		s = appendInt(appendInt(appendInt(s, r.Source), r.Tag), r.Bytes)
 	}
-	c.payload(&r.Payload)
+	if c.shape = s; !r.Payload.isEmpty() {
+		c.payload(&r.Payload)
+	}
 }
 
 func (c *encoder) payload(p *Payload) {

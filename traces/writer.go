@@ -31,6 +31,7 @@ type Writer struct {
 type rankWriter struct {
 	events   []byte
 	shapes   []uint16 // by hash: where in events a shape lies
+	stored   int      // how many shapes have been put in it
 	first    int64    // the index of the chunk's first event
 	count    int64
 	clock    Time
@@ -129,17 +130,18 @@ func (w *Writer) allowOvertaking(e *Event) {
 
 // appendShape refers back to an equal shape of this chunk, or stores the shape.
 // A shape says where it ends, so bytes that begin alike decode alike.
-func (r *rankWriter) appendShape(shape []byte, slots int) {
-	if r.shapes == nil {
-		r.shapes = make([]uint16, slots)
+func (r *rankWriter) appendShape(shape []byte, mostSlots int) {
+	// A small table stays in the processor's cache while many ranks take turns.
+	if 3*r.stored >= len(r.shapes) && len(r.shapes) < mostSlots {
+		r.shapes, r.stored = make([]uint16, min(max(2*len(r.shapes), 32), mostSlots)), 0
 	}
-	slot := &r.shapes[uint64(hashShape(shape))*uint64(slots)>>32]
+	slot := &r.shapes[uint64(hashShape(shape))*uint64(len(r.shapes))>>32]
 	if *slot != 0 && bytes.HasPrefix(r.events[*slot:], shape) {
 		r.events = binary.AppendUvarint(r.events, uint64(*slot))
 		return
 	}
 	r.events = appendInt(append(r.events, 0), len(shape))
-	*slot = uint16(len(r.events))
+	*slot, r.stored = uint16(len(r.events)), r.stored+1
 	r.events = append(r.events, shape...)
 }
 
@@ -175,7 +177,7 @@ func (w *Writer) flush(rank WorldRank) {
 	}
 	clear(r.shapes)
 	r.events, r.outcomes.found = r.events[:0], outcomes[:0]
-	r.first, r.count, r.clock, r.features = r.first+r.count, 0, 0, 0
+	r.first, r.count, r.clock, r.features, r.stored = r.first+r.count, 0, 0, 0, 0
 }
 
 func (w *Writer) writeDefinitions() {

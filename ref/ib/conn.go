@@ -38,6 +38,11 @@ type conn struct {
 	ud      *datagramFlow
 }
 
+type neighbor struct {
+	peer transport.WorldRank
+	conn *conn
+}
+
 // A rail is a connection's queue pair on one adapter.
 type rail struct {
 	conn    *conn
@@ -52,6 +57,11 @@ func (c *conn) limits() *limits { return &c.ep.net.limitsOf[c.path] }
 func (c *conn) slotSize() int64 { return hwmodel.WholePages(c.limits().fast) }
 
 func (ep *endpoint) connTo(peer transport.WorldRank) *conn {
+	for i := range ep.neighbors[:min(len(ep.conns), len(ep.neighbors))] {
+		if n := &ep.neighbors[i]; n.peer == peer {
+			return n.conn
+		}
+	}
 	if c := ep.conns[peer]; c != nil {
 		return c
 	}
@@ -77,6 +87,9 @@ func (ep *endpoint) connTo(peer transport.WorldRank) *conn {
 func (ep *endpoint) newConn(peer transport.WorldRank) *conn {
 	if ep.conns[peer] == nil { // a rank's connection to itself is both sides
 		ep.conns[peer] = &conn{ep: ep, peer: peer, path: datagrams}
+		if n := len(ep.conns); n <= len(ep.neighbors) {
+			ep.neighbors[n-1] = neighbor{peer, ep.conns[peer]}
+		}
 	}
 	return ep.conns[peer]
 }

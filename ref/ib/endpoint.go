@@ -28,6 +28,7 @@ type endpoint struct {
 	cq        *verbs.CQ
 	queues    match.Queues[*transport.Request, message]
 	conns     map[transport.WorldRank]*conn
+	neighbors [6]neighbor     // the first of conns, which most sends go to
 	transfers map[uint32]role // the rendezvous under way, by serial number
 	reads     int             // RGET receives among them
 	connected int             // reliable connections to other nodes

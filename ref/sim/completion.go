@@ -99,7 +99,8 @@ func (r *rank) stopAwaiting() {
 }
 
 func (r *rank) collectOwn() {
-	result := r.own.result(0)
+	var result traces.Result
+	r.own.status(&result)
 	if r.reply.err = result.Error; r.call.Call.Receives() {
 		r.reply.results = append(r.reply.results, result)
 		r.compareWithRecording(r.own, 0)
@@ -126,8 +127,11 @@ func (r *rank) collectDone() {
 // report returns the request that is named id from the call's place i.
 func (r *rank) report(i int, id traces.RequestID) {
 	q := r.request(id)
-	r.reply.results = append(r.reply.results, q.result(i))
-	r.Job.Seams.At(seam.Reporting, &r.reply.results[len(r.reply.results)-1], r.call)
+	r.reply.results = append(r.reply.results, traces.Result{})
+	result := &r.reply.results[len(r.reply.results)-1]
+	result.Index = int32(i)
+	q.status(result)
+	r.Job.Seams.At(seam.Reporting, result, r.call)
 	r.compareWithRecording(q, i)
 	if r.call.Call == traces.RequestGetStatus || !q.done() {
 		return

@@ -185,12 +185,11 @@ func (q *request) retire() {
 	}
 }
 
-// result is the status of a request. One that is not done has failed with the job.
-func (q *request) result(index int) traces.Result {
-	s := traces.Result{Index: int32(index)}
+// status fills in a zero result. A request that is not done has failed with the job.
+func (q *request) status(s *traces.Result) {
 	if q.failed || !q.done() || q.send != nil && !q.send.buffered && q.send.Status.Error == transport.Failed {
 		s.Error = traces.ErrOther
-		return s
+		return
 	}
 	switch op := q.recv; {
 	case q.procNull:
@@ -208,7 +207,6 @@ func (q *request) result(index int) traces.Result {
 			s.Error = traces.ErrTruncate
 		}
 	}
-	return s
 }
 
 // bind gives a new request the name that the call gives it. Any request that

@@ -1,13 +1,11 @@
 package convert
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -33,10 +31,11 @@ var actionLine = regexp.MustCompile(`^\d+\s+[a-zA-Z_]+(\s|$)`)
 
 func isActions(start []byte) bool { return actionLine.MatchString(firstLine(start)) }
 
-// listed finds a file that an index names. SimGrid writes the path as seen from where it ran.
+// listed finds a file that an index names. SimGrid writes the path as seen from where it ran,
+// but the files beside a copied index are the ones that belong to it.
 func listed(index, name string) (string, bool) {
 	dir := filepath.Dir(index)
-	for _, path := range []string{filepath.Join(dir, name), name, filepath.Join(dir, filepath.Base(filepath.Dir(name)), filepath.Base(name))} {
+	for _, path := range []string{filepath.Join(dir, name), filepath.Join(dir, filepath.Base(filepath.Dir(name)), filepath.Base(name)), name} {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			return path, true
 		}
@@ -55,8 +54,9 @@ func importSimGrid(path string, start []byte, limits traces.Limits) ([]byte, err
 		return nil, nil
 	}
 	var pieces []piece
-	err := eachLine(fileAt("", path), func(line []byte) error {
-		name := string(bytes.TrimSpace(line))
+	var l line
+	err := eachLine(fileAt("", path), &l, func() error {
+		name := l.whole()
 		file, found := listed(path, name)
 		if pieces = append(pieces, fileAt(name, file)); !found {
 			return fmt.Errorf("the index lists %s, which is not there", name)
@@ -67,33 +67,6 @@ func importSimGrid(path string, start []byte, limits traces.Limits) ([]byte, err
 		return nil, err
 	}
 	return readSimGrid(pieces, limits)
-}
-
-func eachLine(p piece, visit func(line []byte) error) error {
-	file, err := p.open()
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	lines := bufio.NewScanner(textfile.AsUTF8(file))
-	lines.Buffer(nil, 64<<20)
-	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		if end := bytes.IndexByte(data, '\n'); end < 0 && atEOF && bytes.IndexByte(data, '\r') >= 0 {
-			end = bytes.IndexByte(data, '\r')
-			return end + 1, data[:end], nil
-		}
-		return bufio.ScanLines(data, atEOF)
-	})
-	for number := 1; lines.Scan(); number++ {
-		line, _, _ := bytes.Cut(lines.Bytes(), []byte("#"))
-		if len(bytes.TrimSpace(line)) == 0 {
-			continue
-		}
-		if err := visit(line); err != nil {
-			return fmt.Errorf("%s: %w", strings.TrimPrefix(fmt.Sprintf("%s, line %d", p.name, number), ", "), err)
-		}
-	}
-	return lines.Err()
 }
 
 // simgridTypes are SimGrid's datatypes by their numbers. A derived type is -1, without its size.
@@ -109,16 +82,21 @@ const (
 
 // simgridReader reads the actions. What it learns late, such as a higher rank, makes it start again.
 type simgridReader struct {
+	line
 	header   traces.Header
 	nulls    bool // some send goes to MPI_PROC_NULL, so a receive from no rank is likelier that than a wildcard
 	stale    bool
 	writer   *traces.Writer
 	types    map[int64]traces.TypeID
 	ranks    []simgridRank
-	words    [][]byte
-	err      error
+	lastType simgridType
 	event    traces.Event
 	requests []traces.RequestID
+}
+
+type simgridType struct {
+	code int64
+	id   traces.TypeID // 0 before the first
 }
 
 type simgridRank struct {
@@ -137,8 +115,7 @@ func readSimGrid(pieces []piece, limits traces.Limits) ([]byte, error) {
 		Ranks: len(pieces), Payload: traces.PayloadNone, Lacks: []traces.Gap{traces.LacksCollectives, traces.LacksBuffers},
 	}}
 	if len(pieces) == 1 {
-		err := eachLine(pieces[0], func(line []byte) error {
-			r.split(line)
+		err := eachLine(pieces[0], &r.line, func() error {
 			r.header.Ranks = max(r.header.Ranks, int(r.number(0, 0))+1)
 			return limits.CheckRanks(r.header.Ranks)
 		})
@@ -149,9 +126,10 @@ func readSimGrid(pieces []piece, limits traces.Limits) ([]byte, error) {
 	for {
 		var file bytes.Buffer
 		r.writer, r.types, r.stale, r.err = traces.NewWriter(&file, r.header), map[int64]traces.TypeID{}, false, nil
+		r.lastType = simgridType{}
 		r.ranks = slices.Repeat([]simgridRank{{defaultType: 6}}, r.header.Ranks)
 		for _, p := range pieces {
-			if err := eachLine(p, r.readLine); err != nil {
+			if err := eachLine(p, &r.line, r.readLine); err != nil {
 				return nil, err
 			}
 		}
@@ -170,43 +148,6 @@ func (r *simgridReader) lacks(gap traces.Gap) {
 	}
 }
 
-func (r *simgridReader) split(line []byte) {
-	r.words = r.words[:0]
-	for from, at := 0, 0; at <= len(line); at++ {
-		if at == len(line) || line[at] <= ' ' {
-			if at > from {
-				r.words = append(r.words, line[from:at])
-			}
-			from = at + 1
-		}
-	}
-}
-
-// required is the default of a number that must be there.
-const required = math.MinInt64
-
-func (r *simgridReader) number(i int, absent int64) int64 {
-	if i >= len(r.words) {
-		if absent == required {
-			r.err = cmp.Or(r.err, fmt.Errorf("%s needs more arguments", r.words[1]))
-			return 0
-		}
-		return absent
-	}
-	var n int64
-	for _, c := range r.words[i] {
-		if n = n*10 + int64(c-'0'); c-'0' > 9 || n > 1<<50 {
-			x, err := strconv.ParseFloat(string(r.words[i]), 64)
-			if err != nil || !(math.Abs(x) < 1<<60) {
-				r.err = cmp.Or(r.err, fmt.Errorf("%.40q is not a number", r.words[i]))
-				return 0
-			}
-			return int64(math.Round(x))
-		}
-	}
-	return n
-}
-
 func (r *simgridReader) numbers(from int) (list []int64) {
 	for i := 0; i < r.header.Ranks && r.err == nil; i++ {
 		list = append(list, r.number(from+i, required))
@@ -215,27 +156,31 @@ func (r *simgridReader) numbers(from int) (list []int64) {
 }
 
 // side reads a count and a type from the given words.
-func (r *simgridReader) side(rank *simgridRank, count, datatype int) traces.Buffer {
-	code := r.number(datatype, rank.defaultType)
-	id, known := r.types[code]
-	if !known {
-		name := "packed"
-		if uint64(code) < uint64(len(simgridTypes)) {
-			name = simgridTypes[code]
-		} else if code != 57 { // MPI_PACKED itself
-			r.lacks(traces.LacksDatatypes)
-			r.lacks(traces.LacksCalls)
-		}
-		id = r.writer.AddType(traces.Type{Expr: name})
-		r.types[code] = id
+func (r *simgridReader) side(b *traces.Buffer, rank *simgridRank, count, datatype int) {
+	if code := r.number(datatype, rank.defaultType); code != r.lastType.code || r.lastType.id == 0 {
+		r.lastType = simgridType{code, r.typeOf(code)}
 	}
-	if count < 0 {
-		return traces.Buffer{Type: id}
+	if b.Type = r.lastType.id; count >= 0 {
+		b.Count = r.number(count, required)
 	}
-	return traces.Buffer{Count: r.number(count, required), Type: id}
 }
 
-func (r *simgridReader) envelope(b traces.Buffer, peer, tag int64, sends bool) traces.Buffer {
+func (r *simgridReader) typeOf(code int64) traces.TypeID {
+	if id, known := r.types[code]; known {
+		return id
+	}
+	name := "packed"
+	if uint64(code) < uint64(len(simgridTypes)) {
+		name = simgridTypes[code]
+	} else if code != 57 { // MPI_PACKED itself
+		r.lacks(traces.LacksDatatypes)
+		r.lacks(traces.LacksCalls)
+	}
+	r.types[code] = r.writer.AddType(traces.Type{Expr: name})
+	return r.types[code]
+}
+
+func (r *simgridReader) envelope(b *traces.Buffer, peer, tag int64, sends bool) {
 	b.Peer, b.Tag = traces.CommRank(peer), int32(tag)
 	if peer == simgridNoRank && sends && !r.nulls {
 		r.nulls, r.stale = true, true
@@ -249,18 +194,17 @@ func (r *simgridReader) envelope(b traces.Buffer, peer, tag int64, sends bool) t
 	if tag == simgridAnyTag {
 		b.Tag = traces.AnyTag
 	}
-	return b
 }
 
-func (r *simgridReader) readLine(line []byte) error {
-	if r.split(line); len(r.words) < 2 {
+func (r *simgridReader) readLine() error {
+	if len(r.words) < 2 {
 		return errors.New("an action is a rank and a name, such as: 0 send 1 0 1e6")
 	}
 	me := r.number(0, 0)
 	if r.err != nil || uint64(me) >= uint64(len(r.ranks)) {
 		return cmp.Or(r.err, fmt.Errorf("there is no rank %d among %d", me, len(r.ranks)))
 	}
-	name := r.words[1]
+	name := r.word(1)
 	for i, c := range name {
 		if 'A' <= c && c <= 'Z' {
 			name[i] += 'a' - 'A'
@@ -273,31 +217,33 @@ func (r *simgridReader) readLine(line []byte) error {
 	return r.err
 }
 
-var simgridSends = map[string]traces.Call{
-	"send": traces.Send, "ssend": traces.Ssend, "bsend": traces.Bsend, "isend": traces.Isend, "issend": traces.Issend, "ibsend": traces.Ibsend,
-	"recv": traces.Recv, "irecv": traces.Irecv,
+// transfer fills in a send or a receive.
+func (r *simgridReader) transfer(me int64, rank *simgridRank, call traces.Call) {
+	e, peer, tag := &r.event, r.number(2, required), r.number(3, required)
+	b, request := &e.Send, simgridRequest{me, peer, tag, 0}
+	if e.Call = call; call.Receives() {
+		b, request.from, request.to = &e.Recv, peer, me
+	}
+	r.side(b, rank, 4, 5)
+	r.envelope(b, peer, tag, call.Sends())
+	if call.Nonblocking() {
+		if n := len(rank.open); n > 0 {
+			request.id = rank.open[n-1].id + 1
+		}
+		e.Request, rank.open = request.id, append(rank.open, request)
+	}
 }
 
 // action fills in the event, and reports whether there is one.
 func (r *simgridReader) action(me int64, rank *simgridRank, name []byte) bool {
-	e := &r.event
-	if call, ok := simgridSends[string(name)]; ok {
-		peer, tag := r.number(2, required), r.number(3, required)
-		b, request := r.envelope(r.side(rank, 4, 5), peer, tag, call.Sends()), simgridRequest{me, peer, tag, 0}
-		if e.Call = call; call.Sends() {
-			e.Send = b
-		} else {
-			e.Recv, request.from, request.to = b, peer, me
-		}
-		if call.Nonblocking() {
-			if n := len(rank.open); n > 0 {
-				request.id = rank.open[n-1].id + 1
-			}
-			e.Request, rank.open = request.id, append(rank.open, request)
-		}
-		return true
-	}
-	switch string(name) {
+	switch e := &r.event; string(name) {
+	case "isend":
+		r.transfer(me, rank, traces.Isend)
+	case "irecv":
+		r.transfer(me, rank, traces.Irecv)
+	case "send", "ssend", "bsend", "issend", "ibsend", "recv":
+		call, _ := traces.CallNamed(string(name))
+		r.transfer(me, rank, call)
 	case "init":
 		if e.Call = traces.Init; len(r.words) > 2 {
 			rank.defaultType = 0
@@ -308,11 +254,14 @@ func (r *simgridReader) action(me int64, rank *simgridRank, name []byte) bool {
 	case "compute": // in flops, here on a host of a gigaflop a second
 		e.Call, e.Duration = traces.Compute, traces.Time(max(r.number(2, required), 0))
 	case "sleep":
-		seconds, _ := strconv.ParseFloat(string(r.words[len(r.words)-1]), 64)
+		seconds, _ := strconv.ParseFloat(string(r.word(len(r.words)-1)), 64)
 		e.Call, e.Duration = traces.Compute, traces.Time(max(0, min(seconds, 1e8))*1e9)
 	case "sendrecv":
 		e.Call = traces.Sendrecv
-		e.Send, e.Recv = r.envelope(r.side(rank, 2, 6), r.number(3, required), 0, true), r.envelope(r.side(rank, 4, 7), r.number(5, required), 0, false)
+		r.side(&e.Send, rank, 2, 6)
+		r.envelope(&e.Send, r.number(3, required), 0, true)
+		r.side(&e.Recv, rank, 4, 7)
+		r.envelope(&e.Recv, r.number(5, required), 0, false)
 	case "wait", "test", "waitall", "waitany":
 		return r.complete(rank, string(name))
 	case "comm_size", "comm_split", "comm_dup", "location":
@@ -367,37 +316,41 @@ func (r *simgridReader) collective(rank *simgridRank, name string) {
 	e, n := &r.event, r.header.Ranks
 	e.Call, _ = traces.CallNamed(strings.Replace(name, "reducescatter", "reduce_scatter", 1))
 	root := func(i int) { e.Root = traces.CommRank(r.number(i, 0)) }
+	sides := func(sendCount, sendType, recvCount, recvType int) {
+		r.side(&e.Send, rank, sendCount, sendType)
+		r.side(&e.Recv, rank, recvCount, recvType)
+	}
 	switch e.Call {
 	case traces.Barrier:
 	case traces.Bcast:
-		e.Send = r.side(rank, 2, 4)
+		r.side(&e.Send, rank, 2, 4)
 		root(3)
 	case traces.Reduce:
-		e.Send, e.Recv = r.side(rank, 2, 5), r.side(rank, 2, 5)
+		sides(2, 5, 2, 5)
 		root(4)
 	case traces.Allreduce, traces.Scan, traces.Exscan:
-		e.Send, e.Recv = r.side(rank, 2, 4), r.side(rank, 2, 4)
+		sides(2, 4, 2, 4)
 	case traces.Alltoall, traces.Allgather:
-		e.Send, e.Recv = r.side(rank, 2, 4), r.side(rank, 3, 5)
+		sides(2, 4, 3, 5)
 	case traces.Gather, traces.Scatter:
-		e.Send, e.Recv = r.side(rank, 2, 5), r.side(rank, 3, 6)
+		sides(2, 5, 3, 6)
 		root(4)
 	case traces.Gatherv:
-		e.Send, e.Recv = r.side(rank, 2, 4+n), r.side(rank, -1, 5+n)
+		sides(2, 4+n, -1, 5+n)
 		e.Recv.Counts = r.numbers(3)
 		root(3 + n)
 	case traces.Scatterv:
-		e.Send, e.Recv = r.side(rank, -1, 4+n), r.side(rank, 2+n, 5+n)
+		sides(-1, 4+n, 2+n, 5+n)
 		e.Send.Counts = r.numbers(2)
 		root(3 + n)
 	case traces.Allgatherv:
-		e.Send, e.Recv = r.side(rank, 2, 3+n), r.side(rank, -1, 4+n)
+		sides(2, 3+n, -1, 4+n)
 		e.Recv.Counts = r.numbers(3)
 	case traces.Alltoallv:
-		e.Send, e.Recv = r.side(rank, -1, 4+2*n), r.side(rank, -1, 5+2*n)
+		sides(-1, 4+2*n, -1, 5+2*n)
 		e.Send.Counts, e.Recv.Counts = r.numbers(3), r.numbers(4+n)
 	case traces.ReduceScatter:
-		e.Send, e.Recv = r.side(rank, -1, 3+n), r.side(rank, -1, 3+n)
+		sides(-1, 3+n, -1, 3+n)
 		e.Recv.Counts = r.numbers(2)
 	default:
 		if e.Call == traces.Unmodelled && !strings.HasPrefix(name, "test") && !strings.HasPrefix(name, "win") {

@@ -3,6 +3,7 @@ package record_test
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -17,11 +18,18 @@ import (
 func FuzzRankFile(f *testing.F) {
 	const ranksAt, usedAt, numbersEnd, turnsAt, turnsEnd, headerSize = 16, 40, 96, 1376, 1424, 4096
 	mpi, dir := mpitest.Library(f, "mpich"), f.TempDir()
-	run(f, mpi, record.Job{Command: mpi.Launch(2, compile(f, mpi.CC, "../examples/halo.c")), Dir: dir})
-	path := filepath.Join(dir, "rank-1")
-	whole, err := os.ReadFile(path)
-	if err != nil {
-		f.Fatal(err)
+	program := compile(f, mpi.CC, "../examples/halo.c")
+	run(f, mpi, record.Job{Command: mpi.Launch(2, program), Dir: dir})
+	var path string
+	var whole []byte
+	for _, name := range []string{"rank-0", "rank-1"} {
+		path = filepath.Join(dir, name)
+		data, err := os.ReadFile(path)
+		// Reading the program's symbols would take most of each try.
+		whole = bytes.ReplaceAll(data, []byte(program), bytes.Repeat([]byte("x"), len(program)))
+		if err = errors.Join(err, os.WriteFile(path, whole, 0o600)); err != nil {
+			f.Fatal(err)
+		}
 	}
 	f.Add(whole[ranksAt+4:numbersEnd], whole[turnsAt:turnsEnd], whole[headerSize:min(binary.NativeEndian.Uint64(whole[usedAt:]), 2*headerSize)])
 	f.Fuzz(func(t *testing.T, numbers, turns, records []byte) {

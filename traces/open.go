@@ -73,7 +73,7 @@ func openCompressed(source io.Reader, limits Limits) (*Trace, error) {
 // breaks off: a cancel beyond that point may have taken any of them.
 func (t *Trace) doubtLiveRequests() {
 	for rank := range WorldRank(t.Ranks) {
-		s := &t.streams[rank]
+		s := t.streams[rank]
 		if s.events == 0 || (!t.Partial() && !t.Process(rank).Incomplete) {
 			continue
 		}
@@ -104,6 +104,7 @@ type indexer struct {
 	body   []byte
 	trace  *Trace
 	groups *groupReader
+	empty  *stream
 }
 
 var (
@@ -112,7 +113,7 @@ var (
 )
 
 func openBinary(source io.ReaderAt, size int64, limits Limits) (*Trace, error) {
-	x := indexer{in: bufio.NewReaderSize(io.NewSectionReader(source, 0, size), int(min(size, 256<<10))), size: size}
+	x := indexer{in: bufio.NewReaderSize(io.NewSectionReader(source, 0, size), int(min(size, 256<<10))), size: size, empty: new(stream)}
 	if err := x.readHeader(source, limits); err != nil {
 		return nil, err
 	}
@@ -132,8 +133,8 @@ func openBinary(source io.ReaderAt, size int64, limits Limits) (*Trace, error) {
 			x.trace.Damage, done = &Damage{Offset: at, Cause: err.Error()}, true
 		}
 	}
-	for i := range x.trace.streams {
-		x.trace.streams[i].late = sortOutcomes(x.trace.streams[i].late)
+	for _, s := range x.trace.streams {
+		s.late = sortOutcomes(s.late)
 	}
 	return x.trace, nil
 }
@@ -159,7 +160,7 @@ func (x *indexer) readHeader(source io.ReaderAt, limits Limits) error {
 	if err := limits.checkHeader(&t.Header); err != nil {
 		return err
 	}
-	t.Tables, t.streams = newTables(t.Ranks), make([]stream, t.Ranks)
+	t.Tables, t.streams = newTables(t.Ranks), slices.Repeat([]*stream{x.empty}, t.Ranks)
 	x.trace, x.groups = t, newGroupReader(t.Ranks, limits)
 	return nil
 }
@@ -205,7 +206,10 @@ func (x *indexer) apply(head frameHead) error {
 	if int64(head.rank) >= int64(t.Ranks) || head.events > head.size {
 		return errors.New("a frame is malformed")
 	}
-	s := &t.streams[head.rank]
+	if t.streams[head.rank] == x.empty {
+		t.streams[head.rank] = new(stream)
+	}
+	s := t.streams[head.rank]
 	switch head.kind {
 	case chunkFrame:
 		s.chunks = append(s.chunks, chunk{x.offset - int64(head.size), head.size, head.events})

@@ -75,7 +75,7 @@ func (r *textReader) readEvent(o *object) {
 	r.readArguments(o, rank, &e)
 	r.readResults(o, &e)
 	if caption := o.get("caption"); caption.present() {
-		h, next := &r.writer.header, &r.writer.ranks[rank]
+		h, next := &r.writer.header, r.writer.rank(rank)
 		if h.Guide == nil {
 			h.Guide = &Guide{}
 		}

@@ -15,7 +15,7 @@ type Trace struct {
 	Damage *Damage
 
 	source  io.ReaderAt
-	streams []stream
+	streams []*stream // ranks without calls share one
 }
 
 // Damage is the place at which reading had to stop.
@@ -79,7 +79,7 @@ type Cursor struct {
 
 // Cursor returns a cursor before a rank's first event.
 func (t *Trace) Cursor(rank WorldRank) *Cursor {
-	s := &t.streams[rank]
+	s := t.streams[rank]
 	return &Cursor{trace: t, rank: rank, chunks: s.chunks, late: s.late, index: -1, decoder: decoder{tables: &t.Tables}}
 }
 
@@ -93,6 +93,7 @@ func (c *Cursor) Next() *Event {
 		}
 	}
 	if !c.decoder.next(&c.event) {
+		c.event = Event{} // a reader may still hold it as the last call
 		c.fail(fmt.Errorf("call %d of rank %d is malformed", c.index+1, c.rank))
 		return nil
 	}

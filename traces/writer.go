@@ -21,7 +21,7 @@ type Writer struct {
 	tables    Tables
 	written   struct{ comms, types, sites int }
 	changed   []CommID
-	ranks     []rankWriter
+	ranks     []*rankWriter // nil until the first call
 	chunkSize int
 	encoder   encoder
 	frame     []byte
@@ -49,7 +49,7 @@ func NewWriter(out io.Writer, header Header) *Writer {
 		w.tables = newTables(0)
 		return w
 	}
-	w.tables, w.ranks = newTables(header.Ranks), make([]rankWriter, header.Ranks)
+	w.tables, w.ranks = newTables(header.Ranks), make([]*rankWriter, header.Ranks)
 	w.written.comms, w.written.types, w.written.sites = len(w.tables.Comms), len(w.tables.Types), len(w.tables.Sites)
 	// Readers hold one chunk for each rank, so chunks shrink as ranks grow.
 	w.chunkSize = min(max((16<<20)/header.Ranks, 1<<10), 16<<10)
@@ -98,7 +98,7 @@ func (w *Writer) Write(rank WorldRank, e *Event) {
 		w.err = fmt.Errorf("rank %d is outside a trace of %d ranks", rank, len(w.ranks))
 		return
 	}
-	r := &w.ranks[rank]
+	r := w.rank(rank)
 	index := r.first + r.count
 	for _, o := range e.Outcomes {
 		r.outcomes.found = append(r.outcomes.found, placedOutcome{index, o})
@@ -115,6 +115,13 @@ func (w *Writer) Write(rank WorldRank, e *Event) {
 	if len(r.events) >= w.chunkSize {
 		w.flush(rank)
 	}
+}
+
+func (w *Writer) rank(rank WorldRank) *rankWriter {
+	if w.ranks[rank] == nil {
+		w.ranks[rank] = new(rankWriter)
+	}
+	return w.ranks[rank]
 }
 
 func (w *Writer) allowOvertaking(e *Event) {
@@ -161,7 +168,7 @@ func hashShape(shape []byte) uint32 {
 
 func (w *Writer) flush(rank WorldRank) {
 	w.writeDefinitions()
-	r := &w.ranks[rank]
+	r := w.ranks[rank]
 	outcomes := sortOutcomes(r.outcomes.found)
 	late := 0
 	for late < len(outcomes) && outcomes[late].event < r.first {
@@ -227,9 +234,14 @@ func (w *Writer) SetStop(stop *Stop) { w.header.Stop = stop }
 
 // Close ends the trace. It does not close the underlying writer.
 func (w *Writer) Close() error {
-	for rank := range w.ranks {
-		w.ranks[rank].outcomes.finish(false)
-		w.flush(WorldRank(rank))
+	if w.err == nil {
+		w.writeDefinitions()
+	}
+	for rank, r := range w.ranks {
+		if r != nil {
+			r.outcomes.finish(false)
+			w.flush(WorldRank(rank))
+		}
 	}
 	w.ranks = nil
 	w.writeJSON(endFrame, w.header.Stop)

@@ -57,6 +57,9 @@ func First(a, b *program.Program) []Divergence {
 	c := comparison{a: run{Program: a}, b: run{Program: b}, sameTypes: map[[2]traces.TypeID]bool{}, sameComms: map[[2]traces.CommID]bool{}}
 	list := []Divergence{}
 	for rank := range traces.WorldRank(min(len(a.Calls), len(b.Calls))) {
+		if len(a.Calls[rank])+len(b.Calls[rank]) == 0 {
+			continue
+		}
 		if d, found := c.rank(rank); found {
 			list = append(list, d)
 		}

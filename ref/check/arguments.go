@@ -8,7 +8,7 @@ import (
 
 // invalid reports an argument that the standard rules out. It returns false, as the validators do then.
 func (c *checker) invalid(k call, format string, args ...any) bool {
-	c.ranks[k.rank].invalidAt = c.ranks[k.rank].cursor.Index() + 1
+	c.rank(k.rank).invalidAt = c.rank(k.rank).cursor.Index() + 1
 	c.flagf(ruleInvalidArgument, []call{k}, format, args...)
 	return false
 }
@@ -68,7 +68,7 @@ func (c *checker) validBuffer(k *call, b *traces.Buffer, count int64, id traces.
 	case c.size(count, id) < 0:
 		return c.invalid(*k, "%d items of this datatype do not fit in any memory", count)
 	case b.Place == traces.At && b.Addr == 0 && k.peer != traces.ProcNull && c.types[id].TrueLB() == 0 &&
-		c.types[id].Size() > 0 && c.callFailed(&c.ranks[k.rank]):
+		c.types[id].Size() > 0 && c.callFailed(c.rank(k.rank)):
 		// A scenario may use address 0, so this only explains a call that did not succeed.
 		return c.invalid(*k, "the buffer is a null pointer")
 	}

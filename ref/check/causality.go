@@ -22,15 +22,15 @@ type clock struct {
 }
 
 func (c *checker) startClocks() {
-	for i := range c.ranks {
-		c.causal = c.causal || c.trace.Features(c.ranks[i].id)&(traces.ReadySends|traces.OneSided) != 0
+	for r := range c.eachRank {
+		c.causal = c.causal || c.trace.Features(r.id)&(traces.ReadySends|traces.OneSided) != 0
 	}
 	if c.causal = c.causal && len(c.ranks) <= maxCausalRanks; !c.causal {
 		return
 	}
 	zero := make([]int64, len(c.ranks))
 	for i := range c.ranks {
-		r := &c.ranks[i]
+		r := c.rank(traces.WorldRank(i))
 		r.clock = &clock{calls: zero, rank: r.id, doubtful: r.concurrent || c.trace.Lacking(traces.LacksBeginning)}
 	}
 }

@@ -24,7 +24,7 @@ type checker struct {
 	names    calltext.Namer
 	comms    []*comm
 	groups   map[groupKey]map[traces.WorldRank]int32
-	ranks    []rank
+	ranks    []*rank
 	runnable []*rank
 	spareOps []*op
 	regions  regionPool
@@ -54,7 +54,9 @@ func Trace(t *traces.Trace) (*Report, error) {
 	for c.runUntilStall(); c.err == nil && c.resolveStall(); {
 		c.runUntilStall()
 	}
-	c.judgeEnd()
+	if c.err == nil {
+		c.judgeEnd()
+	}
 	if c.err != nil {
 		return nil, c.err
 	}

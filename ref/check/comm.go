@@ -68,7 +68,7 @@ func (c *checker) seated(k *comm, seat int32) *member {
 	if m := k.members[seat]; m != nil {
 		return m
 	}
-	m := &member{comm: k, rank: &c.ranks[k.ranks[seat]], seat: seat, me: traces.CommRank(seat), peers: k.ranks[:k.local]}
+	m := &member{comm: k, rank: c.rank(k.ranks[seat]), seat: seat, me: traces.CommRank(seat), peers: k.ranks[:k.local]}
 	if int(seat) >= k.local {
 		m.me -= traces.CommRank(k.local)
 	} else if k.inter() {
@@ -128,8 +128,10 @@ func (c *checker) seatsOf(group []traces.WorldRank) map[traces.WorldRank]int32 {
 // eachMember visits every seat that has been used, in a fixed order.
 func (c *checker) eachMember(visit func(*member)) {
 	comms := slices.Clone(c.comms)
-	for i := range c.ranks {
-		comms = append(comms, c.ranks[i].self)
+	for r := range c.eachRank {
+		if r.self != nil {
+			comms = append(comms, r.self)
+		}
 	}
 	for _, k := range comms {
 		if k == nil {

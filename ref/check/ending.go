@@ -14,16 +14,16 @@ var everything = envelope{traces.AnySource, traces.AnyTag}
 
 // judgeEnd judges what is still under way when no rank has anything left to do.
 func (c *checker) judgeEnd() {
-	for i := range c.ranks {
-		c.judgeLostMessages(&c.ranks[i])
+	for r := range c.eachRank {
+		c.judgeLostMessages(r)
 	}
 	if c.rma != nil {
 		c.judgeEpoch()
 	}
 	c.judgePolling()
 	c.listPositions()
-	for i := range c.ranks {
-		c.abandon(&c.ranks[i])
+	for r := range c.eachRank {
+		c.abandon(r)
 	}
 	c.eachMember(c.judgeMailbox)
 	c.judgeAnomalies()
@@ -110,13 +110,12 @@ func (c *checker) judgePolling() {
 	if !c.stoodStill(0) {
 		return
 	}
-	for i := range c.ranks {
-		if r := &c.ranks[i]; r.state == openEnded && !r.polling() && !r.insideLibrary() {
+	for r := range c.eachRank {
+		if r.state == openEnded && !r.polling() && !r.insideLibrary() {
 			return // it may be computing what the others wait for
 		}
 	}
-	for i := range c.ranks {
-		r := &c.ranks[i]
+	for r := range c.eachRank {
 		if !r.polling() {
 			continue
 		}
@@ -164,7 +163,7 @@ func (c *checker) judgeOpenRounds(k *comm) {
 	for _, rd := range k.openRounds() {
 		var gone []traces.WorldRank
 		for seat, rank := range k.ranks {
-			if rd.parts[seat].member == nil && c.ranks[rank].state == finalized {
+			if rd.parts[seat].member == nil && c.hasFinalized(rank) {
 				gone = append(gone, rank)
 			}
 		}
@@ -179,6 +178,13 @@ func (c *checker) judgeOpenRounds(k *comm) {
 	}
 }
 
+func (c *checker) hasFinalized(id traces.WorldRank) bool {
+	if c.ranks[id] == nil {
+		return c.finalizesAtEnd()
+	}
+	return c.ranks[id].state == finalized
+}
+
 // listPositions groups the ranks of a recording that did not finalize by their last call.
 func (c *checker) listPositions() {
 	type place struct {
@@ -188,8 +194,7 @@ func (c *checker) listPositions() {
 		stack string
 	}
 	groups := map[place]int{}
-	for i := range c.ranks {
-		r := &c.ranks[i]
+	for r := range c.eachRank {
 		if c.scenario || r.state == finalized {
 			continue
 		}
@@ -261,8 +266,8 @@ func (c *checker) listUndecided() {
 		}
 	}
 	var concurrent, incomplete []traces.WorldRank
-	for i := range c.ranks {
-		if r := &c.ranks[i]; r.concurrent {
+	for r := range c.eachRank {
+		if r.concurrent {
 			concurrent = append(concurrent, r.id)
 		} else if c.trace.Process(r.id).Incomplete || (r.event == nil && !c.scenario) {
 			incomplete = append(incomplete, r.id)

@@ -76,7 +76,7 @@ func (c *checker) leakRequest(req request) {
 				f.Notes = []string{"The library gave several sends one handle, so the forgotten one may be another of them."}
 			}
 		}
-	case req.persistent != nil && !c.ranks[req.persistent.call.rank].concurrent:
+	case req.persistent != nil && !c.rank(req.persistent.call.rank).concurrent:
 		c.flagf(ruleHandleLeak, []call{req.persistent.call}, "a persistent request is never freed")
 	}
 	c.drop(req.op)

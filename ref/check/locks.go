@@ -76,7 +76,7 @@ func (c *checker) mutexOf(e *traces.Event) *mutex {
 
 func (c *checker) lock(r *rank, e *traces.Event) {
 	a := e.Access
-	if all := &c.rma.ranks[a.Peer].mutexes; !r.unsureOf() && !c.ranks[a.Peer].concurrent && (e.Value < 0 || e.Value >= all.size || all.goneFor(r)) {
+	if all := &c.rma.ranks[a.Peer].mutexes; !r.unsureOf() && !c.rank(a.Peer).concurrent && (e.Value < 0 || e.Value >= all.size || all.goneFor(r)) {
 		c.invalid(r.withArguments(), "rank %d has no mutex %d", a.Peer, e.Value)
 		return
 	}
@@ -150,8 +150,8 @@ func (c *checker) mayUnblock(o *op) bool {
 
 // findFlags lists the words that ranks wait on, so that every write to one can be noticed.
 func (c *checker) findFlags() {
-	for i := range c.ranks {
-		own, cursor := &c.rma.ranks[i], c.trace.Cursor(c.ranks[i].id)
+	for r := range c.eachRank {
+		own, cursor := &c.rma.ranks[r.id], c.trace.Cursor(r.id)
 		for e := cursor.Next(); e != nil; e = cursor.Next() {
 			if e.Call != traces.ArmciWaitFlag {
 				continue
@@ -195,8 +195,8 @@ func (c *checker) writeFlags(r *rank, e *traces.Event, x *access) {
 // doubtEpoch gives up on the order of the logged accesses, and of all to come.
 func (c *checker) doubtEpoch() {
 	c.rma.values = false
-	for i := range c.ranks {
-		c.ranks[i].doubtClock()
+	for r := range c.eachRank {
+		r.doubtClock()
 	}
 	for _, x := range c.rma.log {
 		if x.issued != nil {

@@ -87,7 +87,7 @@ type access struct {
 }
 
 func (c *checker) startOneSided() {
-	if !slices.ContainsFunc(c.ranks, func(r rank) bool { return c.trace.Features(r.id)&traces.OneSided != 0 }) {
+	if !slices.ContainsFunc(c.ranks, func(r *rank) bool { return r != nil && c.trace.Features(r.id)&traces.OneSided != 0 }) {
 		return
 	}
 	direct := c.scenario || c.trace.DirectAccesses
@@ -338,7 +338,7 @@ func (c *checker) inBounds(r *rank, x *access, a *traces.Access) bool {
 			return addr >= g.addr && n <= uint64(g.size) && uint64(addr-g.addr) <= uint64(g.size)-n && !g.goneFor(r)
 		})
 	}
-	if r.unsureOf() || target.unseen || c.ranks[x.target].concurrent || holds(x.lo, uint64(x.hi-x.lo)) {
+	if r.unsureOf() || target.unseen || c.rank(x.target).concurrent || holds(x.lo, uint64(x.hi-x.lo)) {
 		return true
 	}
 	lo, hi := x.lo, x.hi

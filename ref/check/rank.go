@@ -56,18 +56,48 @@ type rank struct {
 }
 
 func (c *checker) startRanks() {
-	c.ranks = make([]rank, c.trace.Ranks)
-	for i := range c.ranks {
-		r, id := &c.ranks[i], traces.WorldRank(i)
-		r.id, r.bufferSize = id, -1
-		r.concurrent = c.trace.Features(id)&traces.ManyThreads != 0 && c.trace.Process(id).ThreadMultiple
-		r.concurrent = r.concurrent || c.trace.Lacking(traces.LacksCalls)
-		if c.trace.Len(id) == 0 {
-			c.endRank(r)
-			continue
+	c.ranks = make([]*rank, c.trace.Ranks)
+	for id := range traces.WorldRank(c.trace.Ranks) {
+		if c.trace.Len(id) > 0 {
+			r := c.rank(id)
+			r.cursor = c.trace.Cursor(id)
+			c.wake(r)
 		}
-		r.cursor = c.trace.Cursor(id)
-		c.wake(r)
+	}
+}
+
+// rank returns a rank. One without calls takes no memory until another has to do with it.
+func (c *checker) rank(id traces.WorldRank) *rank {
+	if c.ranks[id] == nil {
+		c.ranks[id] = new(rank)
+		c.identify(c.ranks[id], id)
+	}
+	return c.ranks[id]
+}
+
+// identify makes r the given rank, as it is if it has no calls.
+func (c *checker) identify(r *rank, id traces.WorldRank) {
+	r.id, r.bufferSize = id, -1
+	r.concurrent = c.trace.Features(id)&traces.ManyThreads != 0 && c.trace.Process(id).ThreadMultiple || c.trace.Lacking(traces.LacksCalls)
+	if r.state = openEnded; c.finalizesAtEnd() {
+		r.state = finalized
+	}
+}
+
+// finalizesAtEnd reports whether a rank that has no more calls has reached MPI_Finalize.
+func (c *checker) finalizesAtEnd() bool { return c.scenario && !c.trace.Partial() }
+
+// eachRank visits every rank. Those that take no memory are only to be read, and not kept.
+func (c *checker) eachRank(yield func(*rank) bool) {
+	var silent rank
+	for id, r := range c.ranks {
+		if r == nil {
+			r = &silent
+			c.identify(r, traces.WorldRank(id))
+		}
+		if !yield(r) {
+			return
+		}
 	}
 }
 
@@ -113,7 +143,7 @@ func (c *checker) advance(r *rank) bool {
 
 func (c *checker) endRank(r *rank) {
 	r.state = openEnded
-	if r.sawFinalize || (c.scenario && !c.trace.Partial() && (r.event == nil || r.event.Call != traces.Abort)) {
+	if r.sawFinalize || (c.finalizesAtEnd() && (r.event == nil || r.event.Call != traces.Abort)) {
 		r.state = finalized
 		c.judgeLeaks(r)
 	}

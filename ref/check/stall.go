@@ -48,9 +48,9 @@ func (c *checker) resolveStall() bool {
 		return true
 	}
 	roots = nil
-	for i := range c.ranks {
-		if c.ranks[i].state == blocked {
-			roots = append(roots, &c.ranks[i])
+	for r := range c.eachRank {
+		if r.state == blocked {
+			roots = append(roots, r)
 		}
 	}
 	return c.untie(roots) || c.bufferAnywhere(roots) || c.eachChosenKnot(c.forceChosen)

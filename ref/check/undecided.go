@@ -253,13 +253,13 @@ func (c *checker) findSoleSenders() {
 	if c.incomplete() {
 		return
 	}
-	for i := range c.ranks {
-		cursor := c.trace.Cursor(c.ranks[i].id)
+	for r := range c.eachRank {
+		cursor := c.trace.Cursor(r.id)
 		for e := cursor.Next(); e != nil; e = cursor.Next() {
 			if !e.Call.Sends() {
 				continue
 			}
-			m := c.member(&c.ranks[i], e.Comm)
+			m := c.member(r, e.Comm)
 			if m == nil || !m.isPeer(e.Send.Peer) {
 				continue
 			}

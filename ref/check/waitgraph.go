@@ -81,17 +81,28 @@ func (c *checker) buildGraph(roots []*rank) {
 	for i := 0; i < g.used; i++ {
 		switch n := g.nodes[i]; {
 		case n.round != nil:
-			for seat, rank := range n.round.comm.ranks {
-				if n.round.parts[seat].member == nil {
-					n.edges = append(n.edges, edge{to: g.ofRank(&c.ranks[rank])})
-				}
-			}
+			c.addMembers(n, n.round.comm, n.round.parts)
 		case n.comm != nil:
-			for _, rank := range n.comm.ranks {
-				n.edges = append(n.edges, edge{to: g.ofRank(&c.ranks[rank])})
-			}
+			c.addMembers(n, n.comm, nil)
 		case n.rank.state == blocked:
 			c.addWaits(n)
+		}
+	}
+}
+
+// addMembers makes n wait for the members that have no part yet. Ranks without calls
+// are all alike, so where a header claims millions, some of them stand for the rest.
+func (c *checker) addMembers(n *node, k *comm, parts []part) {
+	const mostSilent = 1 << 16
+	silent := 0
+	for seat, rank := range k.ranks {
+		if c.trace.Len(rank) == 0 {
+			if silent++; silent > mostSilent {
+				continue
+			}
+		}
+		if parts == nil || parts[seat].member == nil {
+			n.edges = append(n.edges, edge{to: c.stalls.graph.ofRank(c.rank(rank))})
 		}
 	}
 }
@@ -116,13 +127,13 @@ func (c *checker) awaitedNode(o *op) *node {
 	case o.side == sendSide:
 		return g.ofRank(m.rank)
 	case o.side == collectiveSide && o.needs >= 0 && !o.round.supplies(o.needs):
-		return g.ofRank(&c.ranks[m.comm.ranks[o.needs]])
+		return g.ofRank(c.rank(m.comm.ranks[o.needs]))
 	case o.side == collectiveSide:
 		return g.nodeAt(&o.round.node, node{round: o.round})
 	case o.envelope.source == traces.AnySource:
 		return c.anyMember(m.comm)
 	}
-	return g.ofRank(&c.ranks[m.peers[o.envelope.source]])
+	return g.ofRank(c.rank(m.peers[o.envelope.source]))
 }
 
 func (c *checker) anyMember(k *comm) *node {

@@ -48,6 +48,9 @@ func newMachine(trace *traces.Trace, options Options) (*machine, error) {
 	if m.settings, err = parseSettings(options.Settings); err != nil {
 		return nil, err
 	}
+	if err := checkSilentRanks(trace, m.settings.fabric.MemoryLimit); err != nil {
+		return nil, err
+	}
 	faults, err := parseFaults(options.Faults, trace)
 	if err != nil {
 		return nil, err
@@ -82,6 +85,22 @@ func newMachine(trace *traces.Trace, options Options) (*machine, error) {
 		m.writer.CopyTables(&trace.Tables)
 	}
 	return m, nil
+}
+
+// checkSilentRanks keeps a few bytes that claim millions of ranks from building an adapter for each.
+// A recording describes every process, so its size backs its claim.
+func checkSilentRanks(trace *traces.Trace, memoryLimit int64) error {
+	const bytesEach, alwaysAllowed = 16 << 10, 4096
+	var silent int64
+	for rank := range traces.WorldRank(trace.Ranks) {
+		if trace.Len(rank) == 0 {
+			silent++
+		}
+	}
+	if limit := max(memoryLimit/bytesEach, alwaysAllowed); silent > limit && memoryLimit > 0 && len(trace.Processes) == 0 {
+		return fmt.Errorf("%d ranks make no call, and the model has memory for %d such; --set memory_limit raises that", silent, limit)
+	}
+	return nil
 }
 
 func compileTypes(table []traces.Type) ([]*datatype.Type, error) {

@@ -36,6 +36,7 @@ func FuzzRankFile(f *testing.F) {
 		file := append(bytes.Clone(whole[:headerSize]), records...)
 		copy(file[ranksAt+4:numbersEnd], numbers)
 		copy(file[turnsAt:turnsEnd], turns)
+		file[turnsAt] &^= 1 // an odd count makes the reader wait for the rank
 		if err := os.WriteFile(path, file, 0o600); err != nil {
 			t.Fatal(err)
 		}

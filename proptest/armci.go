@@ -3,6 +3,7 @@ package proptest
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/rndv-project/rndv/internal/armcigen"
 	"github.com/rndv-project/rndv/proptest/internal/cases"
+	"github.com/rndv-project/rndv/proptest/internal/cdriver"
 	"github.com/rndv-project/rndv/proptest/internal/mutant"
 	"github.com/rndv-project/rndv/proptest/internal/plan"
 	"github.com/rndv-project/rndv/ref/check"
@@ -65,10 +67,15 @@ func (r armciRunner) describe() (string, cases.Profile) {
 }
 
 func judgeARMCI(s *armcigen.Scenario, run *traces.Trace) *plan.Fault {
-	if err := s.Verify(run); err != nil {
-		return newFault(check.Payload, "bytes", "%v", err)
+	err := s.Verify(run)
+	if err == nil {
+		return nil
 	}
-	return nil
+	f := newFault(check.Payload, "bytes", "%v", err)
+	if wrong := new(armcigen.WrongByte); errors.As(err, &wrong) {
+		f.Rank, f.Slot, f.Offset, f.Want = int(wrong.Rank), wrong.Index, wrong.Address, int64(wrong.Want)
+	}
+	return f
 }
 
 func (r armciRunner) run(ctx context.Context, batch []*cases.Case, _ time.Duration) ([]outcome, error) {
@@ -92,7 +99,12 @@ func (armciRunner) annotate(seen *sighting, f *Failure, files map[string][]byte)
 	if err != nil || s.Trace.WriteText(&text) != nil {
 		return
 	}
+	var wrong *armcigen.WrongByte
+	if at := seen.fault; at.Offset != plan.None {
+		wrong = &armcigen.WrongByte{Rank: traces.WorldRank(at.Rank), Index: at.Slot, Address: at.Offset, Want: byte(at.Want)}
+	}
 	files[".jsonl"] = text.Bytes()
+	files[".c"] = []byte(cdriver.Heading(f.ID, f.Message, seen.Ranks) + armcigen.Reproducer(s, wrong))
 	f.Rule = "once an ARMCI operation is complete, memory holds what applying it in order gives"
 	for rank, events := range s.Events {
 		for i := range events {
@@ -105,6 +117,10 @@ func (armciRunner) annotate(seen *sighting, f *Failure, files map[string][]byte)
 
 // armciLibrary builds and launches one program for each batch.
 type armciLibrary struct{ armciRunner }
+
+func (r armciLibrary) confirm(ctx context.Context, source string) (bool, error) {
+	return fails(ctx, r.library.toolchain(), source, r.library.ARMCI)
+}
 
 func (r armciLibrary) run(ctx context.Context, batch []*cases.Case, patience time.Duration) (outcomes []outcome, err error) {
 	scenarios := make([]*armcigen.Scenario, len(batch))

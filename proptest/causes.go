@@ -27,7 +27,9 @@ type cause struct {
 	count    int64
 	// repeats says that it showed again when its case was run again.
 	repeats bool
-	strays  bool // some sighting wrote where it must not
+	// reproducer is C for the smallest, once the run has ended.
+	reproducer string
+	strays     bool // some sighting wrote where it must not
 }
 
 // alwaysShrunk is how many sightings of a cause are shrunk. Of the later ones that

@@ -3,6 +3,9 @@ package proptest
 import (
 	"cmp"
 	"context"
+	"os"
+	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/rndv-project/rndv/proptest/internal/cases"
@@ -52,8 +55,7 @@ func (s *session) confirm(ctx context.Context, library confirmer, c *cause, f *F
 // may show every time once a barrier decides whether the message or its receive is first.
 func (c *cause) reproducers() []string {
 	seen := c.smallest
-	plain := cdriver.Reproducer(seen.program, &seen.fault, c.id)
-	sources := []string{plain, plain}
+	sources := []string{c.reproducer, c.reproducer}
 	for _, arrival := range []string{"unexpected", "expected"} {
 		ordered, fault := seen.Clone(), seen.fault
 		for i := range ordered.Episodes {
@@ -67,5 +69,17 @@ func (c *cause) reproducers() []string {
 			sources = append(sources, cdriver.Reproducer(p, &fault, c.id))
 		}
 	}
-	return append(sources, plain)
+	return append(sources, c.reproducer)
+}
+
+// fails reports whether a reproducer fails on a library.
+func fails(ctx context.Context, toolchain cdriver.Toolchain, source string, flags []string) (bool, error) {
+	// A launch that fails for another reason must not pass for the fault, so the program says that it has started.
+	source = strings.Replace(source, "MPI_Init(&argc, &argv);", `MPI_Init(&argc, &argv); fclose(fopen(strcat(strcpy((char[8192]){0}, argv[1]), "/started"), "w"));`, 1)
+	started := false
+	passed, _, err := toolchain.Try(ctx, "#include <stdio.h>\n#include <string.h>\n"+source, launchLimit, flags, func(dir string) {
+		_, missing := os.Stat(filepath.Join(dir, "started"))
+		started = missing == nil
+	})
+	return started && !passed && err == nil, err
 }

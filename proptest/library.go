@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -108,16 +105,8 @@ func (r *libraryRunner) run(ctx context.Context, batch []*cases.Case, patience t
 // launchLimit bounds a job that runs one standalone program.
 const launchLimit = time.Minute
 
-// confirm reports whether a reproducer fails on the library.
 func (r *libraryRunner) confirm(ctx context.Context, source string) (bool, error) {
-	// A launch that fails for another reason must not pass for the fault, so the program says that it has started.
-	source = strings.Replace(source, "MPI_Init(&argc, &argv);", `MPI_Init(&argc, &argv); fclose(fopen(strcat(strcpy((char[8192]){0}, argv[1]), "/started"), "w"));`, 1)
-	started := false
-	passed, _, err := r.toolchain.Try(ctx, "#include <string.h>\n"+source, launchLimit, nil, func(dir string) {
-		_, missing := os.Stat(filepath.Join(dir, "started"))
-		started = missing == nil
-	})
-	return started && !passed && err == nil, err
+	return fails(ctx, r.toolchain, source, nil)
 }
 
 func inParallel[T any](n int, work func(i int) T) []T {

@@ -40,6 +40,7 @@ func TestRealFaultsAreConfirmedAndPassElsewhere(t *testing.T) {
 	for _, c := range []struct{ faulty, right, id, episode string }{
 		{"mpich", "openmpi", "datatype.bounds.sticky-bounds", `{"kind": "pack", "messages": [{"bytes": 8, "send_type": "struct([1, 1], [0, 4], [resized(int, 0, 4), int])"}]}`},
 		{"openmpi", "mpich", "datatype.bounds.stride-minus-one", `{"kind": "pack", "messages": [{"bytes": 8, "send_type": "vector(2, 1, -1, char)"}]}`},
+		{"openmpi", "mpich", "status.index.truncation+waitany", `{"kind": "exchange", "arrival": "unexpected", "completion": "waitany", "messages": [{"bytes": 8, "slack": -1, "send": "isend", "receive": "irecv"}, {"bytes": 8, "slack": -1, "send": "isend", "receive": "irecv"}]}`},
 		{"mpich", "openmpi", "status.source.irecv+null", `{"kind": "null", "comm": "dup", "messages": [{"bytes": 80, "receive": "irecv"}]}`},
 	} {
 		t.Run(c.id, func(t *testing.T) {
@@ -51,7 +52,10 @@ func TestRealFaultsAreConfirmedAndPassElsewhere(t *testing.T) {
 			if len(report.Failures) != 1 || report.Failures[0].ID != c.id || !report.Failures[0].Confirmed {
 				t.Fatalf("%+v", report.Failures)
 			}
-			mustPass(t, mpitest.Library(t, c.right), 2, read(t, report.Failures[0].Reproducer))
+			source := read(t, report.Failures[0].Reproducer)
+			if mustPass(t, mpitest.Library(t, c.right), 2, source); strings.Count(source, "\n") > 30 && !strings.Contains(c.id, "truncation") {
+				t.Errorf("the reproducer is long:\n%s", source)
+			}
 		})
 	}
 }
@@ -91,7 +95,10 @@ func TestAReproducerOfEveryKindOfEpisodePasses(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	mustPass(t, mpitest.Library(t, "openmpi"), 2, cdriver.Reproducer(p, &plan.Fault{Message: "none */ #error"}, "all"))
+	// Each symptom asks its own questions, and one that is not known asks all.
+	for _, symptom := range []string{"", "hang", "cancel", "order"} {
+		mustPass(t, mpitest.Library(t, "openmpi"), 2, cdriver.Reproducer(p, &plan.Fault{Symptom: symptom, Message: "none */ #error"}, "all"))
+	}
 }
 
 func TestFaultsOfAPreloadedLayerAreCaught(t *testing.T) {
@@ -152,5 +159,22 @@ func TestARMCIOnARealLibrary(t *testing.T) {
 	target.ARMCI = []string{"-larmci-openmpi"}
 	if report := run(t, target, proptest.Options{Cases: 10, Seed: 1}); report.Cases != 10 || len(report.Failures) > 0 {
 		t.Errorf("%+v", report)
+	}
+}
+
+func TestARealFaultOfARMCIIsConfirmed(t *testing.T) {
+	mpi := mpitest.Library(t, "openmpi")
+	if found, _ := filepath.Glob("/usr/lib/*/libarmci-openmpi.*"); len(found) == 0 {
+		mpitest.Missing(t, "ARMCI-MPI")
+	}
+	target := library(mpi, 2, "ARMCI_STRIDED_METHOD=DIRECT", "ARMCI_USE_WIN_ALLOCATE=0") // it rounds strides down
+	target.ARMCI = []string{"-larmci-openmpi"}
+	report := run(t, target, proptest.Options{Cases: 50, Seed: 1, First: true, Dir: t.TempDir()})
+	if len(report.Failures) == 0 || !report.Failures[0].Confirmed {
+		t.Fatalf("%+v", report)
+	}
+	right := cdriver.Toolchain{Launcher: mpi.Launch(2), MPICC: mpi.CC, Env: append(mpitest.Env(), "ARMCI_STRIDED_METHOD=IOV", "ARMCI_USE_WIN_ALLOCATE=0")}
+	if passed, output, err := right.Try(t.Context(), read(t, report.Failures[0].Reproducer), time.Minute, target.ARMCI, nil); !passed {
+		t.Errorf("a right ARMCI fails the reproducer (%v):\n%s", err, output)
 	}
 }

@@ -54,6 +54,7 @@ func (s *session) conclude(ctx context.Context) error {
 				}
 			}
 		}
+		c.reproducer = string(files[".c"])
 		files[".case.json"], _ = json.MarshalIndent(c.smallest.Case, "", "  ") // it holds only numbers and strings
 		if err := s.save(&f, files); err != nil {
 			return err

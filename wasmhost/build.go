@@ -13,6 +13,7 @@ import (
 
 	"github.com/rndv-project/rndv"
 	"github.com/rndv-project/rndv/internal/cachedir"
+	"github.com/rndv-project/rndv/internal/wasmflow"
 )
 
 // The core needs only the standard library, so building it downloads nothing.
@@ -40,10 +41,21 @@ func Module(ctx context.Context, notices io.Writer) ([]byte, error) {
 		if out, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("building the Wasm module: %w\n%s", err, out)
 		}
-		return nil
+		return straighten(filepath.Join(scratch, name))
 	})
 	if err != nil {
 		return nil, err
 	}
 	return os.ReadFile(path)
+}
+
+func straighten(path string) error {
+	module, err := os.ReadFile(path)
+	if err == nil {
+		module, err = wasmflow.Rewrite(module)
+	}
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, module, 0o644)
 }

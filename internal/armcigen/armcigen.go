@@ -88,6 +88,18 @@ func Encode(header traces.Header, events [][]traces.Event) (*traces.Trace, error
 	return traces.Parse(file.Bytes())
 }
 
+// A WrongByte is the first difference between a run and the naive model.
+type WrongByte struct {
+	Rank      traces.WorldRank
+	Index     int // of the load
+	Address   int64
+	Got, Want byte
+}
+
+func (w *WrongByte) Error() string {
+	return fmt.Sprintf("call %d:%d finds %#02x at %#x, and the naive model %#02x", w.Rank, w.Index, w.Got, w.Address, w.Want)
+}
+
 // Verify holds a run of the scenario, call for call and with results, against the naive model.
 func (s *Scenario) Verify(run *traces.Trace) error {
 	for _, want := range s.Reads {
@@ -101,7 +113,7 @@ func (s *Scenario) Verify(run *traces.Trace) error {
 		}
 		for i, got := range e.Results[0].Payload.Data {
 			if got != want.Data[i] {
-				return fmt.Errorf("call %d:%d finds %#02x at %#x, and the naive model %#02x", want.Rank, want.Index, got, int(e.Access.Local.Base())+i, want.Data[i])
+				return &WrongByte{want.Rank, want.Index, int64(e.Access.Local.Base()) + int64(i), got, want.Data[i]}
 			}
 		}
 	}

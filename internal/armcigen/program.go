@@ -19,6 +19,23 @@ var prelude string
 // Program returns C that runs scenarios of equal ranks one after another on a
 // real ARMCI. Its argument is a folder, in which ReadRun finds the results.
 func Program(scenarios ...*Scenario) string {
+	return program(scenarios, func(_, index int, e *traces.Event) string { return statement(index, e) })
+}
+
+// Reproducer returns C that runs a scenario by itself, and fails if it dies or has the wrong byte, which may be nil.
+func Reproducer(s *Scenario, wrong *WrongByte) string {
+	return program([]*Scenario{s}, func(rank, index int, e *traces.Event) string {
+		switch {
+		case e.Call != traces.Load:
+			return statement(index, e)
+		case wrong != nil && int(wrong.Rank) == rank && wrong.Index == index:
+			return fmt.Sprintf("assert(*(unsigned char *)at(me, %#x) == %#02x)", wrong.Address, wrong.Want)
+		}
+		return ""
+	})
+}
+
+func program(scenarios []*Scenario, say func(rank, index int, e *traces.Event) string) string {
 	var c strings.Builder
 	fmt.Fprintf(&c, "enum { SHARED_BASE = %d, LOCAL_BASE = %d, LOCAL_SIZE = %d, MAX_RANKS = %d };\n%s", sharedBase, localBase, localSize, MaxRanks, prelude)
 	c.WriteString("\nstatic void run(void) {\n")
@@ -26,7 +43,9 @@ func Program(scenarios ...*Scenario) string {
 		for rank, events := range s.Events {
 			fmt.Fprintf(&c, "    if (me == %d) {\n        begin(%d);\n", rank, number)
 			for i := range events {
-				fmt.Fprintf(&c, "        %s;\n", statement(i, &events[i]))
+				if text := say(rank, i, &events[i]); text != "" {
+					fmt.Fprintf(&c, "        %s;\n", text)
+				}
 			}
 			c.WriteString("    }\n")
 		}

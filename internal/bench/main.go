@@ -44,6 +44,12 @@ func main() {
 	if wanted("throughput") {
 		b.throughput()
 	}
+	if wanted("matching") {
+		matching()
+	}
+	if wanted("recording") {
+		recording()
+	}
 	if wanted("growth") {
 		b.growth()
 	}
@@ -124,12 +130,13 @@ func (b bench) throughput() {
 }
 
 func (b bench) growth() {
-	base := b.trace(workload.Halo{Side: 10, Steps: 100})
-	longer, wider := b.trace(workload.Halo{Side: 10, Steps: 1000}), b.trace(workload.Halo{Side: 32, Steps: 100})
+	halo := func(side, steps int) string { return b.trace(workload.Halo{Side: side, Steps: steps}) }
+	base, longer, wider, wide, widest := halo(10, 100), halo(10, 1000), halo(32, 100), halo(32, 10), halo(101, 10)
 	for _, command := range [][]string{{"check"}, {"run"}, {"stats"}, {"convert", "-o", "out.jsonl"}} {
 		on := func(name string) func() *exec.Cmd { return b.replay(append(command, name)...) }
-		c := best(on(base), on(longer), on(wider))
-		row("`%s`, 10× the calls or the ranks", "%.1f× or %.1f× the time | From %v", command[0], c[1].seconds/c[0].seconds, c[2].seconds/c[0].seconds, c[0])
+		c := best(on(base), on(longer), on(wider), on(wide), on(widest))
+		row("`%s`, 10× the calls; 100 to 1,024 ranks; 1,024 to 10,201", "%.1f×; %.1f×; %.1f× the time | From %.2f s; %.2f s; %.2f s",
+			command[0], c[1].seconds/c[0].seconds, c[2].seconds/c[0].seconds, c[4].seconds/c[3].seconds, c[0].seconds, c[0].seconds, c[3].seconds)
 	}
 }
 

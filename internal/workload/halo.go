@@ -8,7 +8,7 @@ import (
 )
 
 // Halo is a periodic two-dimensional halo exchange: in each step a rank posts
-// four receives and four sends of 2 KiB, and waits for them all.
+// four receives and four sends of 2 KiB, and waits for them all. It computes between steps.
 type Halo struct {
 	Side      int // the grid has Side × Side ranks
 	Steps     int
@@ -42,7 +42,7 @@ func (h Halo) Write(out io.Writer) error {
 			now := traces.Time(step) * 5000
 			write := func(e *traces.Event) {
 				now += 300
-				e.Site, e.Start, e.Duration = site, now, 150
+				e.Site, e.Start, e.Duration = site, now, 300
 				w.Write(traces.WorldRank(rank), e)
 			}
 			for i, id := range wait.Requests {

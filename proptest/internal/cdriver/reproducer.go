@@ -38,6 +38,12 @@ func (w *reproducer) declare(cType, name string) {
 
 var notInComment = regexp.MustCompile(`[^ -~]|[*\\?]`)
 
+// Heading returns the comment that a reproducer begins with.
+func Heading(id, message string, ranks int) string {
+	return fmt.Sprintf("/* %s: %s.\n * Run it on %d ranks. It exits with 0 on a library that keeps the standard. */\n",
+		notInComment.ReplaceAllString(id, "_"), notInComment.ReplaceAllString(strings.ReplaceAll(message, "×", "x"), "_"), ranks)
+}
+
 // Reproducer returns a C program that fails on a library with the fault, and passes on a right one.
 func Reproducer(p *plan.Program, f *plan.Fault, id string) string {
 	w := &reproducer{Program: p, fault: f, variables: map[string][]string{}, slots: 1}
@@ -55,8 +61,7 @@ func Reproducer(p *plan.Program, f *plan.Fault, id string) string {
 	}
 	code := withHelpers(w.main())
 	var b strings.Builder
-	fmt.Fprintf(&b, "/* %s: %s.\n * Run it on %d ranks. It exits with 0 on a library that keeps the standard. */\n",
-		notInComment.ReplaceAllString(id, "_"), notInComment.ReplaceAllString(strings.ReplaceAll(f.Message, "×", "x"), "_"), len(p.Ranks))
+	b.WriteString(Heading(id, f.Message, len(p.Ranks)))
 	for _, header := range [][2]string{{"assert", "assert("}, {"mpi", ""}, {"sched", "sched_yield"}, {"stdlib", "alloc("}, {"unistd", "alarm("}} {
 		if strings.Contains(code, header[1]) {
 			fmt.Fprintf(&b, "#include <%s.h>\n", header[0])

@@ -57,7 +57,8 @@ static bool is_callback(void *caller, void *frame, bool profiled) {
 
 __attribute__((noinline)) static bool begin(struct call *c, void *caller, void *frame, bool profiled) {
     if (!LOAD(journal.on) || (self.call && !is_callback(caller, frame, profiled))) return false;
-    *c = (struct call){.outer = self.call, .caller = caller, .frame = frame, .draft = &self.draft};
+    explicit_bzero(c, sizeof *c); /* the library's, since compilers inline a slower one */
+    c->outer = self.call, c->caller = caller, c->frame = frame, c->draft = &self.draft;
     self.call = c, self.frame = frame;
     return true;
 }

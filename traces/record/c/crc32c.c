@@ -22,6 +22,17 @@ static inline uint32_t crc_word(uint32_t state, const unsigned char *at) {
     return wide;
 }
 
+static inline uint32_t crc_half_word(uint32_t state, const unsigned char *at) {
+    uint32_t half;
+    memcpy(&half, at, 4);
+#if defined(__x86_64__)
+    __asm__("crc32l %1, %0" : "+r"(state) : "r"(half));
+#elif defined(__aarch64__)
+    __asm__(".arch_extension crc\n\tcrc32cw %w0, %w0, %w1" : "+r"(state) : "r"(half));
+#endif
+    return state;
+}
+
 static inline uint32_t past_lane(uint32_t s) {
     return crc_past_lane[0][s & 0xff] ^ crc_past_lane[1][s >> 8 & 0xff] ^ crc_past_lane[2][s >> 16 & 0xff] ^ crc_past_lane[3][s >> 24];
 }
@@ -39,6 +50,7 @@ static uint32_t crc_update(uint32_t state, const unsigned char *at, size_t size)
         state = past_lane(past_lane(state) ^ second) ^ third;
     }
     for (; size >= 8; size -= 8, at += 8) state = crc_word(state, at);
+    if (size >= 4) state = crc_half_word(state, at), size -= 4, at += 4;
     return crc_by_table(state, at, size);
 }
 

@@ -9,7 +9,7 @@ static struct {
     struct header *header;
     unsigned char *window; /* the mapped part of the file */
     int64_t window_start, window_end;
-    int64_t zero, clock;   /* the monotonic time of the epoch; the time of the last record */
+    int64_t clock;         /* the time of the last record */
     uint64_t poll_run;     /* changes when failed polls can no longer join earlier ones */
     int64_t half;          /* the size of each half, if only the latest calls are kept */
     pthread_t caller;      /* the thread that made the last call */
@@ -22,14 +22,6 @@ static void lock(void) {
 }
 
 static void unlock(void) { __atomic_clear(&journal.locked, __ATOMIC_RELEASE); }
-
-static int64_t read_clock(clockid_t clock) {
-    struct timespec t;
-    clock_gettime(clock, &t);
-    return t.tv_sec * INT64_C(1000000000) + t.tv_nsec;
-}
-
-static int64_t now(void) { return read_clock(CLOCK_MONOTONIC) - journal.zero; }
 
 static int open_in_dir(int flags, const char *prefix, int number) {
     char path[PATH_MAX + 64];
@@ -121,10 +113,20 @@ static inline unsigned char *put_varint(unsigned char *at, int64_t value) {
     return at;
 }
 
-__attribute__((noinline)) static void put(struct draft *d, enum field key, int64_t value) {
+__attribute__((noinline)) static void put_long(struct draft *d, enum field key, int64_t value) {
     unsigned char *at = room_in(d, 11);
     *at = key;
     d->size = put_varint(at + 1, value) - d->bytes;
+}
+
+static inline void put(struct draft *d, enum field key, int64_t value) {
+    size_t size = d->size;
+    if ((uint64_t)value >= 64 || size + 2 > d->capacity) {
+        put_long(d, key, value);
+        return;
+    }
+    memcpy(d->bytes + size, (unsigned char[]){key, value << 1}, 2);
+    d->size = size + 2;
 }
 
 static void put_bytes(struct draft *d, enum field key, const void *bytes, size_t size) {

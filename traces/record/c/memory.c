@@ -1,7 +1,5 @@
 /* Reading the program's memory without crashing: a pointer may be wild, or a device's. */
 
-#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
-
 /* The kernel is asked about each page once. That holds even if the program takes SIGSEGV for itself. */
 static bool page_readable(uintptr_t address) {
     static uintptr_t known[1 << 14];

@@ -35,7 +35,10 @@
 #include "format.h"
 #include "numbers.h" /* written by build.go: the event model's numbers for calls, errors and operators */
 
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
 #include "library.c"
+#include "clock.c"
 #include "log.c"
 #include "containers.c"
 #include "sites.c"

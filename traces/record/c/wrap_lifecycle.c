@@ -98,7 +98,7 @@ static bool begin_init(void) {
     unsetenv("RNDV_RECORD_DIR");
     mkdir(journal.dir, 0777);
     refuse_other_library();
-    journal.zero = read_clock(CLOCK_MONOTONIC) - 1;
+    start_clock();
     STORE(initializing, true);
     return true;
 }

@@ -112,7 +112,7 @@ func (c *conformCommand) options() (o proptest.Options, err error) {
 		if err != nil {
 			return o, err
 		}
-		o.Case = []byte(text)
+		o.Case = []byte(strings.ToLower(text))
 	}
 	if c.Known != "" {
 		text, err := textfile.Read(c.Known)

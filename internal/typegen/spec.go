@@ -19,8 +19,10 @@ type Spec struct {
 
 // The codes in a darray's lists of distributions and of their arguments.
 const (
-	Block, Cyclic, None = 0, 1, 2
-	DefaultArg          = -1
+	Block      = 0
+	Cyclic     = 1
+	None       = 2
+	DefaultArg = -1
 )
 
 // forms spells each constructor's arguments: a number, a list, distributions,

@@ -62,25 +62,26 @@ func (t *Trace) Process(rank WorldRank) Process {
 
 // Cursor walks one rank's events in order.
 type Cursor struct {
-	trace   *Trace
-	rank    WorldRank
-	chunks  []chunk
-	left    uint32 // events of the current chunk
-	index   int64
-	err     error
-	body    []byte
-	near    []placedOutcome // of the current chunk
-	nearAt  int
-	late    []placedOutcome
-	joined  []Outcome
-	decoder decoder
-	event   Event
+	trace    *Trace
+	features Features
+	rank     WorldRank
+	chunks   []chunk
+	left     uint32 // events of the current chunk
+	index    int64
+	err      error
+	body     []byte
+	near     []placedOutcome // of the current chunk
+	nearAt   int
+	late     []placedOutcome
+	joined   []Outcome
+	decoder  decoder
+	event    Event
 }
 
 // Cursor returns a cursor before a rank's first event.
 func (t *Trace) Cursor(rank WorldRank) *Cursor {
 	s := t.streams[rank]
-	return &Cursor{trace: t, rank: rank, chunks: s.chunks, late: s.late, index: -1, decoder: decoder{tables: &t.Tables}}
+	return &Cursor{trace: t, rank: rank, features: s.features, chunks: s.chunks, late: s.late, index: -1, decoder: decoder{tables: &t.Tables}}
 }
 
 // Next returns the next event, or nil after the last or an error. The event
@@ -92,7 +93,8 @@ func (c *Cursor) Next() *Event {
 			return nil
 		}
 	}
-	if !c.decoder.next(&c.event) {
+	// Consumers prepare for a rank's features, so a call must have none that its frames leave out.
+	if !c.decoder.next(&c.event) || c.event.features()&^c.features != 0 {
 		c.event = Event{} // a reader may still hold it as the last call
 		c.fail(fmt.Errorf("call %d of rank %d is malformed", c.index+1, c.rank))
 		return nil

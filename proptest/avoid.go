@@ -40,18 +40,35 @@ func (s *session) avoid(c *cases.Case) bool {
 	return len(c.Episodes) > 0
 }
 
-// blameCorruption renames each crash that has a corrupting episode after that episode.
-// The rest of its case is only what the damage hit, and so cannot be shrunk away.
-func (s *session) blameCorruption() {
+// regroupCrashes renames the crashes that rest on what earlier episodes left behind, which shrinking cannot take away.
+// One that has a corrupting episode is named after that, and any other after the call that died.
+func (s *session) regroupCrashes() {
 	all := s.causes
-	s.causes = nil
+	s.causes, s.ended = nil, true
 	for _, c := range all {
+		f := c.smallest.fault
+		if f.DiedIn != "" && c.repeats && len(c.smallest.Episodes) > 1 {
+			c.id = nameOf(f, []string{"in-" + f.DiedIn})
+		}
 		for _, culprit := range all {
-			if f := c.smallest.fault; f.Fatal && c.repeats && culprit.corrupts() && hasEpisode(c.smallest.Case, culprit.needs) {
-				c.id, c.needs = nameOf(f, culprit.needs), culprit.needs
+			if f.Fatal && c.repeats && culprit.corrupts() && hasEpisode(c.smallest.Case, culprit.needs) {
+				c.id = nameOf(f, culprit.needs)
 			}
 		}
-		s.file(c)
+		if c.repeats {
+			s.file(c)
+		}
+	}
+	for _, c := range all {
+		if c.repeats {
+			continue
+		}
+		id := nameOf(c.smallest.fault, []string{"in-" + c.smallest.fault.DiedIn})
+		if i := slices.IndexFunc(s.causes, func(known *cause) bool { return known.id == id }); i >= 0 {
+			s.causes[i].count += c.count
+		} else {
+			s.file(c)
+		}
 	}
 }
 

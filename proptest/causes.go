@@ -82,7 +82,10 @@ func (s *session) explain(ctx context.Context, seen sighting, index int) error {
 
 // file adds a cause, or joins it to the one with its id.
 func (s *session) file(c *cause) {
-	i := slices.IndexFunc(s.causes, func(known *cause) bool { return known.id == c.id })
+	i := slices.IndexFunc(s.causes, func(known *cause) bool {
+		// Crashes that did not repeat stay apart by their calls until the run ends.
+		return known.id == c.id && (c.repeats || s.ended || known.smallest.fault.DiedIn == c.smallest.fault.DiedIn)
+	})
 	if i < 0 {
 		s.causes = append(s.causes, c)
 		return

@@ -37,7 +37,7 @@ var rules = map[string]string{
 
 // conclude turns causes into failures, and writes and tries their reproducers.
 func (s *session) conclude(ctx context.Context) error {
-	s.blameCorruption()
+	s.regroupCrashes()
 	slices.SortFunc(s.causes, func(a, b *cause) int { return strings.Compare(a.id, b.id) })
 	var unknown []*cause
 	for _, c := range s.causes {

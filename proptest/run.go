@@ -34,6 +34,7 @@ type session struct {
 	profile cases.Profile
 	report  Report
 	causes  []*cause
+	ended   bool
 }
 
 // Run tests a target. An error means that it could not be tested; what it does wrong is in the report.

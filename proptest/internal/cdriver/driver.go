@@ -107,7 +107,7 @@ func (d *Driver) await(ctx context.Context, patience time.Duration, poll func() 
 		if done {
 			return true
 		}
-		if d.crashSignal() != 0 {
+		if signal, _ := d.crash(); signal != 0 {
 			return false
 		}
 		if still += pause; progress != last {
@@ -125,11 +125,11 @@ func (d *Driver) await(ctx context.Context, patience time.Duration, poll func() 
 	return false
 }
 
-// crashSignal returns the signal that has ended a rank, or 0.
-func (d *Driver) crashSignal() syscall.Signal {
+// crash returns the signal that has ended a rank, or 0.
+func (d *Driver) crash() (signal syscall.Signal, rank int) {
 	digits, _ := os.ReadFile(d.path("crashed"))
 	number, _ := strconv.Atoi(string(digits))
-	return syscall.Signal(number)
+	return syscall.Signal(number % 100), number / 100
 }
 
 // exchange hands over a batch, and returns what each rank has written once all have finished, or cannot.
@@ -212,7 +212,9 @@ func (d *Driver) autopsy(p *plan.Program, index int, patience time.Duration) *pl
 		Kind: check.LostMessage, Symptom: "hang", Fatal: true, Episode: plan.None, Offset: plan.None,
 		Message: fmt.Sprintf("a program that cannot deadlock made no progress for %v", patience),
 	}
-	if exited, signal := isClosed(d.job.exited), d.crashSignal(); exited || signal != 0 {
+	exited := isClosed(d.job.exited)
+	signal, dead := d.crash()
+	if exited || signal != 0 {
 		how := signal.String()
 		if signal == 0 {
 			how = d.job.cmd.ProcessState.String()
@@ -228,7 +230,9 @@ func (d *Driver) autopsy(p *plan.Program, index int, patience time.Duration) *pl
 		data, _ := os.ReadFile(d.path("at-%d", rank))
 		if at := words(data); len(at) == 3*wordSize && at.next() == int64(d.batch) && at.next() == int64(index) {
 			if op := at.next(); op >= 0 && op < int64(len(p.Ranks[rank].Ops)) {
-				f.Events = append(f.Events, p.Event(rank, int(op)))
+				if f.Events = append(f.Events, p.Event(rank, int(op))); signal != 0 && rank == dead {
+					f.DiedIn = p.Ranks[rank].Ops[op].Name
+				}
 			}
 		}
 	}

@@ -52,7 +52,7 @@ func (w *reproducer) calls() {
 	}
 	for _, name := range w.Comms {
 		w.declare("MPI_Comm", name+"_comm")
-		w.line("%s", strings.NewReplacer("$new", "&"+name+"_comm", "ranks", fmt.Sprint(len(w.Ranks))).Replace(commMakers[name]))
+		w.line("%s", strings.NewReplacer("$new", "&"+name+"_comm", "ranks", "n").Replace(commMakers[name]))
 	}
 	if w.someOp(func(op plan.Op) bool { return op.Operator == "user" }) {
 		w.declare("MPI_Op", "user_op")

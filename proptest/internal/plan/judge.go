@@ -57,6 +57,8 @@ type Fault struct {
 	Events  []check.Event
 	// Fatal says that the job died or hung.
 	Fatal bool
+	// DiedIn is the operation in which a rank got a fatal signal, if that is known.
+	DiedIn string
 	// Stray says that a byte was written where none may be.
 	Stray bool
 	// Aged says that it shows only in a job that has run many cases.

@@ -288,11 +288,11 @@ static void give_way(int on) {
   if (crowded) timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL);
 }
 
-/* Says at once that the library has crashed. A launcher may take seconds to. */
+/* Says at once that the library has crashed, on which rank, and of which signal. A launcher may take seconds to. */
 static void note_crash(int number) {
-  char digits[] = {'0' + number / 10, '0' + number % 10};
+  char digits[] = {'0' + rank / 100, '0' + rank / 10 % 10, '0' + rank % 10, '0' + number / 10, '0' + number % 10};
   int file = open("crashed", O_WRONLY | O_CREAT, 0644);
-  if (write(file, digits, 2) < 0) number = 0;
+  if (write(file, digits, sizeof digits) < 0) number = 0;
   _exit(128 + number);
 }
 

@@ -67,6 +67,9 @@ func (s *session) explain(ctx context.Context, seen sighting, index int) error {
 		if smallest.fault.Aged, err = s.needsAge(ctx, smallest); err != nil {
 			return err
 		}
+		s.wasAged = s.wasAged || smallest.fault.Aged
+	} else if s.wasAged && !seen.fault.Fatal {
+		smallest.fault.Aged, repeats = true, true // the job that showed it is gone
 	}
 	id, needs := identify(smallest)
 	if !repeats || smallest.fault.Aged {

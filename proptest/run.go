@@ -35,6 +35,7 @@ type session struct {
 	report  Report
 	causes  []*cause
 	ended   bool
+	wasAged bool // the job that ran the latest batch had a fault of its age
 }
 
 // Run tests a target. An error means that it could not be tested; what it does wrong is in the report.
@@ -188,6 +189,7 @@ func (s *session) finished() bool {
 
 // runBatch runs cases and explains their faults. It returns how many it got through.
 func (s *session) runBatch(ctx context.Context, batch []*cases.Case, indices []int) (int, error) {
+	s.wasAged = false
 	outcomes, err := s.runner.run(ctx, batch, s.CaseTimeout)
 	if err != nil {
 		return 0, err

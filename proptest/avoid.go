@@ -6,9 +6,11 @@ import (
 	"github.com/rndv-project/rndv/proptest/internal/cases"
 )
 
-// corrupts reports whether a cause writes where it must not, in a corner narrow enough to stay out of.
-// Such a library may overrun its own buffers too, and an innocent case would die of it later.
-func (c *cause) corrupts() bool { return c.strays && len(c.needs) > 1 }
+// corrupts reports whether one collective writes where it must not, in a corner narrow enough to stay out of.
+// It may overrun its own scratch buffers too, and an innocent case would die of that later.
+func (c *cause) corrupts() bool {
+	return c.strays && len(c.needs) > 1 && slices.ContainsFunc(c.needs, func(name string) bool { return slices.Contains(cases.Collectives, name) })
+}
 
 // dooms reports whether an episode has all that some crash, hang or stray write needs.
 func (s *session) dooms(c *cases.Case, episode int) bool {

@@ -51,8 +51,10 @@ func (r *race) recorded(program ...string) {
 	}
 }
 
-// best is the time least disturbed by whatever else the machine does.
-func (r *race) best(way string) float64 { return slices.Min(r.times[way]) }
+// median is used since a shared machine has fast moments as well as slow ones.
+func (r *race) median(way string) float64 {
+	return slices.Sorted(slices.Values(r.times[way]))[len(r.times[way])/2]
+}
 
 func BenchmarkPingPongBesideEZTrace(b *testing.B) {
 	r := newRace(b, `one way ([\d.]+)`)
@@ -62,9 +64,9 @@ func BenchmarkPingPongBesideEZTrace(b *testing.B) {
 		r.unrecorded("eztrace", eztrace, "-t", "openmpi", program)
 		r.recorded(program)
 	}
-	b.ReportMetric(r.best("plain"), "plain-ns")
+	b.ReportMetric(r.median("plain"), "plain-ns")
 	for _, way := range []string{"eztrace", "none", "digest"} {
-		b.ReportMetric(r.best(way)-r.best("plain"), way+"-added-ns")
+		b.ReportMetric(r.median(way)-r.median("plain"), way+"-added-ns")
 	}
 }
 
@@ -75,8 +77,8 @@ func BenchmarkLAMMPSMelt(b *testing.B) {
 		r.unrecorded("plain", program...)
 		r.recorded(program...)
 	}
-	b.ReportMetric(1000*r.best("plain"), "plain-ms")
+	b.ReportMetric(1000*r.median("plain"), "plain-ms")
 	for _, mode := range modes {
-		b.ReportMetric(100*(r.best(string(mode))/r.best("plain")-1), string(mode)+"-added-%")
+		b.ReportMetric(100*(r.median(string(mode))/r.median("plain")-1), string(mode)+"-added-%")
 	}
 }

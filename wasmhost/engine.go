@@ -57,6 +57,8 @@ func (e *Engine) instantiate(ctx context.Context, code []byte) error {
 		return err
 	}
 	config := wazero.NewModuleConfig().WithStartFunctions("_initialize").WithStderr(&e.stderr)
+	// With one thread, collecting beside the program gains nothing, and its barriers slow every write meanwhile.
+	config = config.WithEnv("GODEBUG", "gcstoptheworld=1")
 	e.module, err = e.runtime.InstantiateWithConfig(ctx, code, config)
 	return err
 }

@@ -6,7 +6,6 @@ package main
 import (
 	"errors"
 	"io"
-	"runtime"
 	"unsafe"
 
 	"github.com/rndv-project/rndv/ref"
@@ -55,8 +54,6 @@ func (host) Input(number int) (io.ReaderAt, int64) { return input(number), input
 func (host) Output(stream ref.Stream) io.Writer    { return output(stream) }
 
 func (in input) ReadAt(p []byte, offset int64) (int, error) {
-	// Nothing preempts a module, so a collection that has begun would never end, and its barriers would slow every write.
-	runtime.Gosched()
 	n := int(inputRead(int32(in), offset, unsafe.Pointer(unsafe.SliceData(p)), uint32(len(p))))
 	switch {
 	case n < 0:

@@ -22,9 +22,10 @@ func (s *scanner) byte() byte {
 }
 
 func (s *scanner) uint() (v uint64) {
-	for at, shift := uint(s.at), 0; at < uint(len(s.b)); at, shift = at+1, shift+7 {
-		if v |= uint64(s.b[at]&0x7f) << (shift & 63); s.b[at] < 0x80 {
-			s.at = int(at) + 1
+	for shift := 0; s.at < len(s.b) && shift < 64; shift += 7 {
+		c := s.b[s.at]
+		s.at++
+		if v |= uint64(c&0x7f) << (shift & 63); c < 0x80 {
 			return v
 		}
 	}

@@ -40,9 +40,10 @@ func (s *session) confirmAll(ctx context.Context, library confirmer, causes []*c
 // confirm keeps the first of a cause's reproducers that fails.
 func (s *session) confirm(ctx context.Context, library confirmer, c *cause, f *Failure) (err error) {
 	for _, source := range c.reproducers() {
-		if f.Confirmed, err = library.confirm(ctx, source); err != nil {
+		switch f.Confirmed, err = library.confirm(ctx, source); {
+		case err != nil, f.Confirmed && source == c.reproducer: // that one has been saved
 			return err
-		} else if f.Confirmed {
+		case f.Confirmed:
 			return s.save(f, map[string][]byte{".c": []byte(source)})
 		}
 	}
@@ -63,9 +64,11 @@ func (c *cause) reproducers() []string {
 				e.Arrival = cmp.Or(e.Arrival, arrival)
 			}
 		}
-		ordered.Legalize()
+		if ordered.Legalize(); fault.Kind == check.Datatype || encode(ordered) == encode(seen.Case) {
+			continue
+		}
 		fault.Offset = plan.None // its slot has moved
-		if p, err := plan.Compile(ordered, nil); err == nil && encode(ordered) != encode(seen.Case) && fault.Kind != check.Datatype {
+		if p, err := plan.Compile(ordered, nil); err == nil {
 			sources = append(sources, cdriver.Reproducer(p, &fault, c.id))
 		}
 	}

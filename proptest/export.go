@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/rndv-project/rndv/internal/atomicfile"
 	"github.com/rndv-project/rndv/proptest/internal/cases"
 	"github.com/rndv-project/rndv/proptest/internal/plan"
 	"github.com/rndv-project/rndv/ref/datatype"
@@ -31,7 +32,7 @@ func Export(dir string, ranks int, options Options) error {
 	s.profile = cases.Profile{Ranks: ranks, Thresholds: func(uint64) []int64 { return []int64{4096} }, Accepts: s.accepts}
 	file := func(name string, kinds []string, line func(*cases.Case) (any, error)) error {
 		s.profile.Kinds = kinds
-		return writeFile(filepath.Join(dir, name), func(w io.Writer) error {
+		return atomicfile.Write(filepath.Join(dir, name), func(w io.Writer) error {
 			buffered := bufio.NewWriter(w)
 			for index := s.Shard % s.Shards; index < s.Cases; index += s.Shards {
 				c := s.generate(index)

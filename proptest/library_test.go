@@ -151,29 +151,30 @@ func TestALaunchThatFailsIsNoFinding(t *testing.T) {
 	}
 }
 
-func TestARMCIOnARealLibrary(t *testing.T) {
-	target := library(mpitest.Library(t, "openmpi"), 2, "ARMCI_STRIDED_METHOD=IOV", "ARMCI_USE_WIN_ALLOCATE=0") // these avoid its known faults
+// armciMPI is ARMCI-MPI with one way of moving strided data. It stays clear of a fault in allocating windows.
+func armciMPI(t *testing.T, strided string) proptest.Library {
+	target := library(mpitest.Library(t, "openmpi"), 2, "ARMCI_STRIDED_METHOD="+strided, "ARMCI_USE_WIN_ALLOCATE=0")
 	if found, _ := filepath.Glob("/usr/lib/*/libarmci-openmpi.*"); len(found) == 0 {
 		mpitest.Missing(t, "ARMCI-MPI")
 	}
 	target.ARMCI = []string{"-larmci-openmpi"}
+	return target
+}
+
+func TestARMCIOnARealLibrary(t *testing.T) {
+	target := armciMPI(t, "IOV")
 	if report := run(t, target, proptest.Options{Cases: 10, Seed: 1}); report.Cases != 10 || len(report.Failures) > 0 {
 		t.Errorf("%+v", report)
 	}
 }
 
 func TestARealFaultOfARMCIIsConfirmed(t *testing.T) {
-	mpi := mpitest.Library(t, "openmpi")
-	if found, _ := filepath.Glob("/usr/lib/*/libarmci-openmpi.*"); len(found) == 0 {
-		mpitest.Missing(t, "ARMCI-MPI")
-	}
-	target := library(mpi, 2, "ARMCI_STRIDED_METHOD=DIRECT", "ARMCI_USE_WIN_ALLOCATE=0") // it rounds strides down
-	target.ARMCI = []string{"-larmci-openmpi"}
+	target := armciMPI(t, "DIRECT") // it rounds strides down
 	report := run(t, target, proptest.Options{Cases: 50, Seed: 1, First: true, Dir: t.TempDir()})
 	if len(report.Failures) == 0 || !report.Failures[0].Confirmed {
 		t.Fatalf("%+v", report)
 	}
-	right := cdriver.Toolchain{Launcher: mpi.Launch(2), MPICC: mpi.CC, Env: append(mpitest.Env(), "ARMCI_STRIDED_METHOD=IOV", "ARMCI_USE_WIN_ALLOCATE=0")}
+	right := cdriver.Toolchain{Launcher: target.Launcher, MPICC: target.MPICC, Env: armciMPI(t, "IOV").Env}
 	if passed, output, err := right.Try(t.Context(), read(t, report.Failures[0].Reproducer), time.Minute, target.ARMCI, nil); !passed {
 		t.Errorf("a right ARMCI fails the reproducer (%v):\n%s", err, output)
 	}

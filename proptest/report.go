@@ -122,23 +122,11 @@ func (s *session) save(f *Failure, files map[string][]byte) error {
 			continue
 		}
 		*field = filepath.Join(s.Dir, fmt.Sprintf("%.200s%s", f.ID, ending))
-		if err := writeFile(*field, func(w io.Writer) error { _, err := w.Write(files[ending]); return err }); err != nil {
+		if err := atomicfile.Write(*field, func(w io.Writer) error { _, err := w.Write(files[ending]); return err }); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func writeFile(path string, write func(io.Writer) error) error {
-	file, err := atomicfile.Create(path)
-	if err != nil {
-		return err
-	}
-	defer file.Discard()
-	if err := write(file); err != nil {
-		return err
-	}
-	return file.Commit()
 }
 
 // Failed reports whether any failure is an error.

@@ -47,7 +47,7 @@ func Heading(id, message string, ranks int) string {
 // Reproducer returns a C program that fails on a library with the fault, and passes on a right one.
 func Reproducer(p *plan.Program, f *plan.Fault, id string) string {
 	w := &reproducer{Program: p, fault: f, variables: map[string][]string{}, slots: 1}
-	w.truncates = slices.ContainsFunc(p.Ranks, func(r plan.Rank) bool { return slices.ContainsFunc(r.Slots, truncates) })
+	w.truncates = slices.ContainsFunc(p.Ranks, func(r plan.Rank) bool { return slices.ContainsFunc(r.Slots, plan.Slot.Truncates) })
 	if f.Kind == check.Datatype {
 		w.types(f.Type + 1)
 	} else {

@@ -2,7 +2,6 @@ package cdriver
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -29,7 +28,7 @@ func (w *reproducer) shortStatements() (table, adjacent map[string]string) {
 		return table, map[string]string{"waitany": fmt.Sprintf(waitany, "int code = ", ", keep($slot + i, code)")}
 	}
 	// No error is expected, so MPI's default handler ends the job on one.
-	for name, text := range maps.Clone(table) {
+	for name, text := range table {
 		table[name] = strings.ReplaceAll(keptCall.ReplaceAllString(text, "$1;"), " && !err[$slot]", "")
 	}
 	return table, map[string]string{
@@ -59,8 +58,9 @@ func (w *reproducer) calls() {
 		w.line("MPI_Op_create(compose, 0, &user_op);")
 	}
 	var parts []string
+	table, adjacent := w.shortStatements()
 	for rank := range w.Ranks {
-		parts = append(parts, w.part(rank))
+		parts = append(parts, w.part(rank, table, adjacent))
 	}
 	if len(slices.Compact(slices.Clone(parts))) == 1 {
 		w.line("%s", parts[0])
@@ -110,7 +110,7 @@ func (w *rankWriter) areAdjacent(slots []int) bool {
 	return len(slots) > 0 && slices.IsSorted(numbers) && numbers[len(slots)-1]-numbers[0] == len(slots)-1
 }
 
-func (w *reproducer) part(rank int) string {
+func (w *reproducer) part(rank int, table, adjacent map[string]string) string {
 	r := &rankWriter{reproducer: w, Rank: &w.Ranks[rank], rank: rank}
 	for _, op := range r.Ops {
 		if len(op.Slots) > 1 {
@@ -120,7 +120,6 @@ func (w *reproducer) part(rank int) string {
 	if r.Attached > 0 {
 		r.add("MPI_Buffer_attach(malloc(%d), %[1]d);", r.Attached)
 	}
-	table, adjacent := w.shortStatements()
 	for i := range r.Ops {
 		op := &r.Ops[i]
 		text := table[op.Name]

@@ -44,7 +44,7 @@ func (w *rankWriter) checks() {
 		s := &w.Slots[slot]
 		op := &w.Ops[s.Op]
 		if w.truncates && w.asks(wrongError) && (len(s.Options) > 0 || w.fault.Symptom != "truncation-unreported") {
-			w.add("assert(err[%d] == %s);", w.number(slot), map[bool]string{false: "MPI_SUCCESS", true: "MPI_ERR_TRUNCATE"}[truncates(*s)])
+			w.add("assert(err[%d] == %s);", w.number(slot), map[bool]string{false: "MPI_SUCCESS", true: "MPI_ERR_TRUNCATE"}[s.Truncates()])
 		}
 		if misdeeds && slices.Contains(w.named, slot) {
 			w.add("assert(!misdeed[%d]);", w.number(slot))
@@ -64,8 +64,6 @@ func (w *rankWriter) checks() {
 		}
 	}
 }
-
-func truncates(s plan.Slot) bool { return len(s.Options) > 0 && s.Options[0].Truncated }
 
 func (w *rankWriter) guarded(guard string, slot int, assertions []string) {
 	if len(assertions) > 0 {

@@ -258,7 +258,7 @@ func (c *compiler) completeOn(rank int, completion string, slots []int) {
 	switch completion {
 	case "", "test", "get-status":
 		for _, slot := range slots {
-			if completion == "get-status" && !c.truncates(rank, slot) {
+			if completion == "get-status" && !c.Ranks[rank].Slots[slot].Truncates() {
 				c.onRequests(rank, "request_get_status", slot)
 			}
 			c.onRequests(rank, map[bool]string{true: "test", false: "wait"}[completion == "test"], slot)
@@ -268,10 +268,6 @@ func (c *compiler) completeOn(rank int, completion string, slots []int) {
 			c.onRequests(rank, completion, slots...)
 		}
 	}
-}
-
-func (c *compiler) truncates(rank, slot int) bool {
-	return slices.ContainsFunc(c.Ranks[rank].Slots[slot].Options, func(d Delivery) bool { return d.Truncated })
 }
 
 // rankIn returns the number by which a communicator names a process.

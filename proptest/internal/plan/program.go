@@ -106,6 +106,9 @@ type Slot struct {
 	Cancel Cancellation `json:"cancel"`
 }
 
+// Truncates reports whether the call's message is longer than its receive.
+func (s Slot) Truncates() bool { return len(s.Options) > 0 && s.Options[0].Truncated }
+
 // Cancellation says what MPI_Test_cancelled may report.
 type Cancellation int
 

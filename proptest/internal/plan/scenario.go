@@ -101,7 +101,7 @@ func (op *Op) event(send, recv traces.Buffer) traces.Event {
 func (p *Program) Truncations() (n int) {
 	for i := range p.Ranks {
 		for _, s := range p.Ranks[i].Slots {
-			if len(s.Options) > 0 && s.Options[0].Truncated {
+			if s.Truncates() {
 				n++
 			}
 		}

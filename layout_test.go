@@ -99,7 +99,7 @@ func TestPackagesImportOnlyFromLowerFloors(t *testing.T) {
 
 func TestCheckerAndSimulatorShareNoMatcher(t *testing.T) {
 	packages := sources(t)
-	allowed := []string{"ref/check", "traces", "ref/datatype", "internal/idmap", "internal/suggest", "internal/calltext"}
+	allowed := []string{"ref/check", "traces", "ref/datatype", "internal/idmap", "internal/suggest", "internal/calltext", "internal/mpi", "internal/safejson"}
 	for _, needed := range reach(packages, "ref/check") {
 		if !slices.Contains(allowed, needed) {
 			t.Errorf("ref/check needs %s", needed)

@@ -1,6 +1,7 @@
 package ref
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/rndv-project/rndv/internal/program"
 	"github.com/rndv-project/rndv/internal/tracediff"
+	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -20,7 +22,8 @@ type DiffResponse struct {
 	// Divergences has each rank's first. Those that no other explains come first.
 	Divergences []tracediff.Divergence `json:"divergences"`
 	// Setting lists how the circumstances differ: library, ranks, placement, tuning.
-	Setting []Difference `json:"setting"`
+	Setting        []Difference `json:"setting"`
+	check.Coverage              // of both jobs
 }
 
 // Difference is one thing that two runs have otherwise.
@@ -51,7 +54,22 @@ func Diff(a, b *traces.Trace, _ DiffRequest) (*DiffResponse, error) {
 	for _, name := range slices.Compact(names) {
 		r.compare(name, tunedA[name], tunedB[name])
 	}
-	return r, nil
+	err = cmp.Or(r.listOmissions("first", a), r.listOmissions("second", b))
+	r.Complete = len(r.LeftOut) == 0
+	return r, err
+}
+
+func (r *DiffResponse) listOmissions(which string, t *traces.Trace) error {
+	report, err := check.Trace(t)
+	if err != nil {
+		return err
+	}
+	r.Unfinished = r.Unfinished || report.Unfinished
+	for _, o := range omissionsFor(report, check.JobStopped, check.FileCut, check.CallsUnmodelled, check.CallsMissing, check.DetailMissing) {
+		o.What = "of the " + which + " run, " + o.What
+		r.LeftOut = append(r.LeftOut, o)
+	}
+	return nil
 }
 
 func (r *DiffResponse) compare(name, a, b string) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/explore"
@@ -73,9 +72,24 @@ func Explore(t *traces.Trace, request ExploreRequest, outputs ExploreOutputs) (*
 	}
 	if search.Complete && t.Kind == traces.Scenario {
 		// What the checker left open has now been tried every way.
-		response.Undecided = slices.DeleteFunc(response.Undecided, func(note string) bool { return strings.HasPrefix(note, "wildcard") })
+		for _, settled := range omissionsFor(report, check.WildcardsOpen) {
+			response.Undecided = slices.DeleteFunc(response.Undecided, func(note string) bool { return note == settled.What })
+			response.LeftOut = slices.DeleteFunc(response.LeftOut, func(o check.Omission) bool { return o == settled })
+		}
 	}
-	response.Verdict = verdictOf(response.Findings, request.Strict)
+	if !search.Complete && search.Steps >= cmp.Or(request.Budget, explore.DefaultBudget) {
+		response.LeftOut = append(response.LeftOut, check.Omission{
+			Cause: check.WorkCutShort, What: "the schedules beyond the budget", Help: "raise --budget, or divide the search with --shard",
+		})
+	} else if !search.Complete {
+		response.LeftOut = append(response.LeftOut, check.Omission{
+			Cause: check.WorkCutShort, What: "other schedules: " + search.Reason, Help: "replay rerun --no-buffering tries the real program on the strictest library",
+		})
+	}
+	if response.Coverage.Complete = len(response.LeftOut) == 0; !response.Coverage.Complete {
+		response.Search.Complete, response.Reason = false, cmp.Or(search.Reason, "a part of the job is left out")
+	}
+	response.Verdict = verdictOf(response.Findings, report.Unfinished, request.Strict)
 	if outputs.Witness == nil || len(races) == 0 {
 		return response, nil
 	}

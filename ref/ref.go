@@ -6,6 +6,8 @@
 package ref
 
 import (
+	"slices"
+
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -35,13 +37,21 @@ func Check(t *traces.Trace, request CheckRequest) (*CheckResponse, error) {
 		return nil, err
 	}
 	report.Findings = setAside(report.Findings, known)
-	report.Verdict = verdictOf(report.Findings, request.Strict)
+	report.Verdict = verdictOf(report.Findings, report.Unfinished, request.Strict)
 	return &CheckResponse{*report, known}, nil
 }
 
-func verdictOf(findings []check.Finding, strict bool) check.Verdict {
-	if strict && len(findings) > 0 {
+func verdictOf(findings []check.Finding, unfinished, strict bool) check.Verdict {
+	switch {
+	case len(findings) == 0 && unfinished:
+		return check.Unfinished
+	case len(findings) > 0 && strict:
 		return check.Errors
 	}
 	return check.VerdictOf(findings)
+}
+
+// omissionsFor returns those with one of the causes.
+func omissionsFor(report *check.Report, causes ...check.Cause) []check.Omission {
+	return slices.DeleteFunc(slices.Clone(report.LeftOut), func(o check.Omission) bool { return !slices.Contains(causes, o.Cause) })
 }

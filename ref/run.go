@@ -31,6 +31,7 @@ func (m Model) options() sim.Options {
 type RunRequest struct {
 	Model
 	Format string `json:"format,omitempty"` // of the simulated trace: "rndv", the default, or "jsonl"
+	Strict bool   `json:"strict,omitempty"` // warnings count as errors in the verdict
 }
 
 // RunOutputs says where a replay writes. Either may be nil.
@@ -42,13 +43,16 @@ type RunOutputs struct {
 // RunResponse is what the replay did, and the checker's judgement of that.
 type RunResponse struct {
 	sim.Result
-	Verdict    check.Verdict    `json:"verdict"`
-	Ranks      int              `json:"ranks"`
-	Calls      int64            `json:"calls"`
-	Findings   []check.Finding  `json:"findings"`
-	Unmodelled map[string]int64 `json:"unmodelled"`
-	Undecided  []string         `json:"undecided,omitempty"`
-	Damage     *traces.Damage   `json:"damage,omitempty"`
+	Verdict        check.Verdict    `json:"verdict"`
+	Ranks          int              `json:"ranks"`
+	Calls          int64            `json:"calls"`
+	Findings       []check.Finding  `json:"findings"`
+	Unmodelled     map[string]int64 `json:"unmodelled"`
+	Undecided      []string         `json:"undecided,omitempty"`
+	Damage         *traces.Damage   `json:"damage,omitempty"`
+	check.Coverage                  // of the calls, by the replay
+	// RecordedErrors counts the errors of the trace itself, which a replay need not repeat.
+	RecordedErrors int `json:"recorded_errors,omitempty"`
 }
 
 // Run replays a trace on the model, and checks the simulated run.
@@ -70,6 +74,7 @@ func Run(t *traces.Trace, request RunRequest, outputs RunOutputs) (*RunResponse,
 	if err != nil {
 		return nil, err
 	}
+	response.Verdict = verdictOf(response.Findings, response.Unfinished, request.Strict)
 	return response, nil
 }
 
@@ -79,19 +84,47 @@ func runAndCheck(t *traces.Trace, options sim.Options) (*RunResponse, *traces.Tr
 		return nil, nil, err
 	}
 	report, err := check.Trace(simulated)
-	if err == nil && result.Outcome == sim.Deadlock && len(t.Lacks) > 0 && len(report.Findings) == 0 {
-		result.Outcome, result.Incomplete = sim.Completed, "the ranks stall, perhaps only on what the trace's source leaves out"
-	}
-	if err == nil && result.Diverged > 0 {
-		err = blameChoices(t, report.Findings)
-	}
 	if err != nil {
 		return nil, nil, err
 	}
-	return &RunResponse{
-		Result: result, Verdict: check.VerdictOf(report.Findings), Ranks: t.Ranks, Calls: report.Calls,
+	recorded := new(check.Report)
+	if t.Kind != traces.Scenario || t.Partial() || (result.Diverged > 0 && len(report.Findings) > 0) {
+		if recorded, err = check.Trace(t); err != nil {
+			return nil, nil, err
+		}
+	}
+	if result.Outcome == sim.Deadlock && len(t.Lacks) > 0 && len(report.Findings) == 0 {
+		result.Outcome, result.Incomplete = sim.Completed, "the ranks stall, perhaps only on what the trace's source leaves out"
+	}
+	if result.Diverged > 0 {
+		blameChoices(recorded, report.Findings)
+	}
+	r := &RunResponse{
+		Result: result, Verdict: verdictOf(report.Findings, recorded.Unfinished, false), Ranks: t.Ranks, Calls: report.Calls,
 		Findings: report.Findings, Unmodelled: report.Unmodelled, Undecided: report.Undecided, Damage: t.Damage,
-	}, simulated, nil
+	}
+	r.listOmissions(recorded, report)
+	for _, f := range recorded.Findings {
+		if f.Severity == check.Error && t.Kind != traces.Scenario {
+			r.RecordedErrors++
+		}
+	}
+	return r, simulated, nil
+}
+
+func (r *RunResponse) listOmissions(recorded, replayed *check.Report) {
+	r.LeftOut = append(omissionsFor(recorded, check.JobStopped, check.FileCut), omissionsFor(replayed, check.CallsUnmodelled, check.CallsMissing)...)
+	short := check.Omission{Cause: check.WorkCutShort}
+	switch {
+	case r.Outcome != sim.Completed:
+		short.What, short.Help = "the calls after the ranks had stopped ("+string(r.Outcome)+")", "mend that, or try other settings"
+	case r.Incomplete != "" && !recorded.Unfinished:
+		short.What, short.Help = "the calls after this: "+r.Incomplete, "replay check judges the trace itself"
+	}
+	if short.What != "" {
+		r.LeftOut = append(r.LeftOut, short)
+	}
+	r.Complete, r.Unfinished = len(r.LeftOut) == 0, recorded.Unfinished
 }
 
 func simulate(t *traces.Trace, options sim.Options) (sim.Result, *traces.Trace, error) {
@@ -113,14 +146,7 @@ func simulate(t *traces.Trace, options sim.Options) (sim.Result, *traces.Trace, 
 
 // blameChoices turns into races what shows only because the replay chose
 // otherwise than the trace: the real program might then have done something else.
-func blameChoices(t *traces.Trace, findings []check.Finding) error {
-	if len(findings) == 0 {
-		return nil
-	}
-	recorded, err := check.Trace(t)
-	if err != nil {
-		return err
-	}
+func blameChoices(recorded *check.Report, findings []check.Finding) {
 	for i := range findings {
 		f := &findings[i]
 		if f.Blame == check.Program && f.Severity == check.Error && !slices.ContainsFunc(recorded.Findings, f.SameAs) {
@@ -129,7 +155,6 @@ func blameChoices(t *traces.Trace, findings []check.Finding) error {
 			f.Help = "see whether the real program does it: replay run -o WITNESS, then replay rerun WITNESS"
 		}
 	}
-	return nil
 }
 
 // SettingsRequest asks what a Model may name.

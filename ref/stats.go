@@ -75,6 +75,7 @@ type tally struct {
 	trace       *traces.Trace
 	types       []*datatype.Type
 	calls       [256]CallStats
+	named       map[string]*CallStats // the procedures that share a call
 	sizes       [66]Traffic
 	first, last traces.Time
 	events      int64
@@ -93,7 +94,7 @@ func Stats(t *traces.Trace, _ StatsRequest) (*StatsResponse, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := tally{trace: t, types: types, first: math.MaxInt64}
+	s := tally{trace: t, types: types, named: map[string]*CallStats{}, first: math.MaxInt64}
 	s.StatsResponse = StatsResponse{
 		Kind: t.Kind, Library: t.Library, Ranks: t.Ranks, Damage: t.Damage,
 		ByCall: []CallStats{}, Matrix: []PairTraffic{}, Sizes: []SizeTraffic{}, Unmodelled: map[string]int64{},
@@ -108,6 +109,9 @@ func Stats(t *traces.Trace, _ StatsRequest) (*StatsResponse, error) {
 		if stats.Call = traces.Call(call).String(); stats.Count > 0 {
 			s.ByCall, s.Calls = append(s.ByCall, stats), s.Calls+stats.Count
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.named)) {
+		s.ByCall, s.Calls = append(s.ByCall, *s.named[name]), s.Calls+s.named[name].Count
 	}
 	slices.SortStableFunc(s.ByCall, func(a, b CallStats) int { return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(b.Count, a.Count)) })
 	for class, traffic := range s.sizes {
@@ -159,8 +163,16 @@ func (s *tally) addRank(rank traces.WorldRank) error {
 
 func (s *tally) addCall(e *traces.Event) {
 	s.events++
-	s.calls[e.Call].Count += max(e.Misses, 1)
-	s.calls[e.Call].Time += e.Duration
+	stats := &s.calls[e.Call]
+	if e.Call == traces.Unmodelled || e.Call == traces.TypeCreate {
+		name := calltext.ProcedureName(&s.trace.Tables, e)
+		if s.named[name] == nil {
+			s.named[name] = &CallStats{Call: name}
+		}
+		stats = s.named[name]
+	}
+	stats.Count += max(e.Misses, 1)
+	stats.Time += e.Duration
 	if e.Start != 0 {
 		s.first, s.last = min(s.first, e.Start), max(s.last, e.Start+e.Duration)
 	}

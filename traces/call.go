@@ -65,12 +65,21 @@ func (c Call) MPIName() string {
 	return mpiName(c.String())
 }
 
-// MPIName is [Call.MPIName], with an unmodelled call's own name and an ARMCI transfer's suffix.
+// MPIName is [Call.MPIName], with the procedure's own name and an ARMCI transfer's suffix.
 func (e *Event) MPIName() string {
-	if e.Call == Unmodelled && e.Name != "" {
-		return mpiName(e.Name)
+	call, known := e.Call, e.Name == ""
+	if !known {
+		call, known = callsByName[e.Name]
 	}
-	name := e.Call.MPIName()
+	switch {
+	case !known:
+		return mpiName(e.Name)
+	case call == Unmodelled:
+		return "an unnamed MPI call"
+	case call == TypeCreate:
+		return "a datatype constructor"
+	}
+	name := call.MPIName()
 	if a := e.Access; a != nil && e.Call.Transfers() {
 		if a.Vector {
 			name += "V"

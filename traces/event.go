@@ -81,7 +81,8 @@ type Event struct {
 	// significant on this rank is zero.
 	Send, Recv Buffer
 
-	Name     string      // of an Unmodelled call, such as "win_fence"
+	// Name is the procedure's own, where Call stands for several: "win_fence" for Unmodelled, "type_vector" for TypeCreate.
+	Name     string
 	Requests []RequestID // what the wait and test families, start, cancel and free are given
 	Started  []Payload   // for a start, empty or one for each of Requests: what its send holds
 	// Results has one entry for a receive or probe, and one for each request

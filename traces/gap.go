@@ -19,6 +19,10 @@ const (
 	LacksDatatypes Gap = "datatypes"
 	// LacksBuffers: there are no addresses or payloads.
 	LacksBuffers Gap = "buffers"
+	// LacksCommunicators: messages of one envelope may belong to different communicators.
+	LacksCommunicators Gap = "communicators"
+	// LacksProcesses: the job had calls outside these ranks' MPI_COMM_WORLD: in spawned processes, a second launch or a session.
+	LacksProcesses Gap = "processes"
 )
 
 // Lacking reports whether the trace has a gap.

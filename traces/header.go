@@ -1,7 +1,7 @@
 package traces
 
 // Version is the format version that this release writes, in both encodings.
-const Version = 1
+const Version = 2
 
 // Kind says where a trace came from.
 type Kind string
@@ -79,7 +79,39 @@ type Process struct {
 	OwnThreads bool `json:"own_threads,omitempty"`
 	// Incomplete says that the rank went on after its recording had to end.
 	Incomplete bool `json:"incomplete,omitempty"`
+	// Early says that the rank's first call came before MPI_Init, which may never have followed.
+	Early bool `json:"early,omitempty"`
+	// Exit is nil for a process that exited with status 0 after MPI_Finalize, and may be for one that was killed.
+	Exit *Exit `json:"exit,omitempty"`
 }
+
+// Exit is how a process ended.
+type Exit struct {
+	Cause ExitCause `json:"cause"`
+	At    Time      `json:"at_ns,omitempty"`
+	// Finalized says that MPI_Finalize had returned, which a trace that is cut may not show.
+	Finalized bool   `json:"finalized,omitempty"`
+	Status    int    `json:"status,omitempty"`
+	Signal    string `json:"signal,omitempty"` // such as "SIGSEGV"
+	// Error is the name of an [ErrorClass], and Message the library's own words for it.
+	Error   string `json:"error,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Call is the MPI call that the process ended in, with its arguments as C has them.
+	Call  string `json:"call,omitempty"`
+	Stack []Site `json:"stack,omitempty"` // the program's own frames, innermost first
+}
+
+// ExitCause says what ended a process.
+type ExitCause string
+
+// The causes.
+const (
+	ByExit      ExitCause = "exit"    // it called exit, or returned from main
+	BySignal    ExitCause = "signal"  // that it raised itself
+	ByLibrary   ExitCause = "library" // on a fatal error
+	ByAbort     ExitCause = "abort"   // it called MPI_Abort, with Status as the code
+	FromOutside ExitCause = "outside" // it was told to stop, or lost its launcher or a peer
+)
 
 // StopReason says what ended a job.
 type StopReason string
@@ -100,4 +132,6 @@ type Stop struct {
 	// Still is how long before the stop no rank had entered or left a call.
 	// Failed polls do not count as calls.
 	Still Time `json:"still_ns,omitempty"`
+	// Watched says, of a job that [Exited], that every rank was seen to be alive while the job stood still.
+	Watched bool `json:"watched,omitempty"`
 }

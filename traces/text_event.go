@@ -156,7 +156,8 @@ func (r *textReader) readArguments(o *object, rank WorldRank, e *Event) {
 		e.Value = o.need("size").size()
 	case c == Abort:
 		e.Value = o.get("code").int64(0)
-	case c == Unmodelled:
+	}
+	if c == Unmodelled || c == TypeCreate || c == Init || c == CommFree || c == CommSplit {
 		e.Name = o.get("name").word()
 	}
 }
@@ -266,7 +267,7 @@ func (r *textReader) readResults(o *object, e *Event) {
 	c := e.Call
 	e.Pending = !o.get("returned").bool(true)
 	e.Error = ErrorClass(o.get("error").choice(errorNames[:]))
-	if c.Polls() && !o.get("flag").bool(true) {
+	if (c.Polls() || c == Unmodelled) && !o.get("flag").bool(true) {
 		e.Misses = o.get("repeat").int(1, 1, 1<<62)
 	}
 	if c.has(receives|probes|completes|collective) || c.OneSided() {

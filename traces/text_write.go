@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rndv-project/rndv/internal/safejson"
 )
 
 // line builds one JSON object, with fields in the order that people read them.
@@ -35,7 +37,7 @@ func itoa[T ~int | ~int32 | ~int64](v T) string { return strconv.FormatInt(int64
 
 func toJSON(v any) string {
 	text, _ := json.Marshal(v) // only strings, numbers and plain structs come here
-	return string(text)
+	return string(safejson.Escape(text))
 }
 
 func listOf[T any](values []T, format func(T) string) string {
@@ -133,7 +135,7 @@ func (w *textWriter) writeEvent(rank WorldRank, e *Event) {
 
 func (w *textWriter) arguments(l *line, e *Event) {
 	c := e.Call
-	if c == Unmodelled {
+	if e.Name != "" {
 		l.raw("name", toJSON(e.Name))
 	}
 	if c.takesComm() {
@@ -226,7 +228,7 @@ func (w *textWriter) sides(l *line, e *Event) {
 func results(l *line, e *Event) {
 	l.unless("returned", strconv.FormatBool(!e.Pending), "true")
 	l.unless("error", `"`+e.Error.String()+`"`, `"success"`)
-	if e.Call.Polls() && e.Misses > 0 {
+	if (e.Call.Polls() || e.Call == Unmodelled) && e.Misses > 0 {
 		l.raw("flag", "false")
 		l.unless("repeat", itoa(e.Misses), "1")
 	}

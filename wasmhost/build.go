@@ -37,7 +37,7 @@ func Module(ctx context.Context, notices io.Writer) ([]byte, error) {
 			return err
 		}
 		build := exec.CommandContext(ctx, tool, "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", name, "./wasmhost/guest")
-		build.Dir, build.Env = scratch, append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-mod=mod")
+		build.Dir, build.Env = scratch, append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GO111MODULE=on", "GOWORK=off", "GOFLAGS=-mod=mod")
 		if out, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("building the Wasm module: %w\n%s", err, out)
 		}

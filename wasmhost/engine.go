@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
@@ -31,11 +32,26 @@ func Start(ctx context.Context, host ref.Host, notices io.Writer) (*Engine, erro
 	if err != nil {
 		return nil, err
 	}
+	dir, err := cachedir.Path("wazero")
+	if err != nil {
+		return start(ctx, host, code, "") // it only starts more slowly
+	}
+	if e, err := start(ctx, host, code, dir); err == nil {
+		return e, nil
+	}
+	// wazero refuses a damaged entry, and never replaces it. The next start fills the cache again.
+	_ = os.RemoveAll(dir)
+	return start(ctx, host, code, "")
+}
+
+func start(ctx context.Context, host ref.Host, code []byte, cacheDir string) (*Engine, error) {
 	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false)
-	if dir, err := cachedir.Path("wazero"); err == nil { // without a cache it only starts more slowly
-		if cache, err := wazero.NewCompilationCacheWithDir(dir); err == nil {
-			config = config.WithCompilationCache(cache)
+	if cacheDir != "" {
+		cache, err := wazero.NewCompilationCacheWithDir(cacheDir)
+		if err != nil {
+			return nil, err
 		}
+		config = config.WithCompilationCache(cache)
 	}
 	e := &Engine{host: host, runtime: wazero.NewRuntimeWithConfig(ctx, config)}
 	if err := e.instantiate(ctx, code); err != nil {

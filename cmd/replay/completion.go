@@ -43,12 +43,12 @@ func (c *completionCommand) Run(ctx *kong.Context) error {
 		fmt.Fprintf(&cases, "      %s) words='%s' ;;\n", node.Name, strings.Join(flags, " "))
 	}
 	if c.Shell == "fish" {
-		fmt.Print(fish.String())
+		fmt.Fprint(stdout, fish.String())
 		return nil
 	}
 	if c.Shell == "zsh" {
-		fmt.Println("autoload -U +X bashcompinit && bashcompinit")
+		fmt.Fprintln(stdout, "autoload -U +X bashcompinit && bashcompinit")
 	}
-	fmt.Printf(bashCompletion, strings.Join(names, " "), cases.String())
+	fmt.Fprintf(stdout, bashCompletion, strings.Join(names, " "), cases.String())
 	return nil
 }

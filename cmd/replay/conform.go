@@ -2,13 +2,11 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
@@ -59,7 +57,7 @@ func (c *conformCommand) Run() error {
 		printTable(rows)
 		return nil
 	case c.ListFeatures:
-		fmt.Println(strings.Join(proptest.Features(), "\n"))
+		fmt.Fprintln(stdout, strings.Join(proptest.Features(), "\n"))
 		return nil
 	}
 	if len(slices.DeleteFunc([]string{strings.Join(c.Launcher, " "), c.Module, c.Mutant, c.Export}, func(s string) bool { return s == "" })) != 1 {
@@ -76,8 +74,8 @@ func (c *conformCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+	ctx, release := untilStopped()
+	defer release()
 	bar, start := &progress{title: "testing"}, time.Now()
 	options.Progress = func(done, total int) {
 		if c.Duration > 0 {
@@ -181,7 +179,7 @@ func printConformance(r *proptest.Report) {
 	}
 	say("Cases that used each feature:")
 	printTable(rows)
-	fmt.Println()
+	fmt.Fprintln(stdout)
 	for _, f := range r.Known {
 		labelled(cyan, "known", fmt.Sprintf("%s (%s)", f.ID, counted(f.Count, "time")))
 	}
@@ -191,7 +189,7 @@ func printConformance(r *proptest.Report) {
 	if r.Stopped != "" {
 		labelled(yellow, "stopped early", r.Stopped)
 	}
-	fmt.Printf("%s: %s, %s in %.1f s, seed %d\n", tallyOf(findings), plain(r.Target), counted(r.Cases, "case"), r.Seconds, r.Seed)
+	fmt.Fprintf(stdout, "%s: %s, %s in %.1f s, seed %d\n", tallyOf(findings), plain(r.Target), counted(r.Cases, "case"), r.Seconds, r.Seed)
 }
 
 func printFailure(f *proptest.Failure, seed uint64) {
@@ -214,5 +212,5 @@ func printFailure(f *proptest.Failure, seed uint64) {
 		labelled(green, "reproducer", f.Reproducer)
 	}
 	labelled(green, "run it again", "--case "+shellWord(f.CaseFile))
-	fmt.Println()
+	fmt.Fprintln(stdout)
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/rndv-project/rndv/ref"
+	"github.com/rndv-project/rndv/traces"
 	"github.com/rndv-project/rndv/traces/convert"
 )
 
@@ -26,7 +27,10 @@ func (c *convertCommand) Run() error {
 	if c.JSON && c.Output == "-" {
 		return errors.New("--json and -o - would both use standard output")
 	}
-	if extension := extensionOf(c.Output); extension == ".json" || extension == ".txt" || extension == ".ti" {
+	if err := spare([]string{c.In}, c.Output); err != nil && !c.losesNothing() {
+		return err
+	}
+	if extension := extensionOf(c.Output); isExport(extension) {
 		return c.export(extension == ".json")
 	}
 	format, err := formatOf(c.Output)
@@ -42,13 +46,32 @@ func (c *convertCommand) Run() error {
 	return err
 }
 
+// isExport reports whether an extension stands for another tool's format.
+func isExport(extension string) bool {
+	return extension == ".json" || extension == ".txt" || extension == ".ti"
+}
+
+// losesNothing reports whether the output will have all of the input, and so may replace it.
+func (c *convertCommand) losesNothing() bool {
+	file, trace, err := openTrace(c.In, c.withoutSymbols())
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return file.Name() == c.In && trace.Damage == nil && !isExport(extensionOf(c.Output))
+}
+
 func (c *convertCommand) export(perfetto bool) error {
 	file, trace, err := openTrace(c.In, c.inputFlags)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if warnOfDamage(c.In, trace.Damage); perfetto {
+	warnOfDamage(c.In, trace.Damage)
+	if n := onUnknownComms(trace); n > 0 {
+		warn("left out the messages of %s on communicators whose members the trace does not give", counted(n, "call"))
+	}
+	if perfetto {
 		return fillOutput(c.Output, func(out io.Writer) error { return convert.WritePerfetto(out, trace) })
 	}
 	leftOut, err := convert.WriteSimGrid(c.Output, trace)
@@ -56,4 +79,16 @@ func (c *convertCommand) export(perfetto bool) error {
 		warn("left out %s that SimGrid's format cannot say: unmodelled ones, and collectives that are nonblocking or not of all ranks", counted(leftOut, "call"))
 	}
 	return err
+}
+
+func onUnknownComms(t *traces.Trace) (calls int) {
+	for rank := range traces.WorldRank(t.Ranks) {
+		cursor := t.Cursor(rank)
+		for e := cursor.Next(); e != nil; e = cursor.Next() {
+			if e.Comm == traces.UnknownComm && (e.Call.Sends() || e.Call.Receives()) {
+				calls++
+			}
+		}
+	}
+	return calls
 }

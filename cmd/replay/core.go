@@ -13,6 +13,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/rndv-project/rndv/internal/safejson"
 	"github.com/rndv-project/rndv/internal/tracefile"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/traces"
@@ -173,10 +174,10 @@ func (flags coreFlags) exchange(host ref.Host, request ref.Request) (response re
 
 func printJSON(text []byte) error {
 	var indented bytes.Buffer
-	if err := json.Indent(&indented, text, "", "  "); err != nil {
+	if err := json.Indent(&indented, safejson.Escape(text), "", "  "); err != nil {
 		return err
 	}
-	_, err := fmt.Println(indented.String())
+	_, err := fmt.Fprintln(stdout, indented.String())
 	return err
 }
 

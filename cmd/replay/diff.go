@@ -14,6 +14,7 @@ func init() { register(command{60, "diff", "Find where two runs first differ.", 
 type diffCommand struct {
 	A string `arg:"" help:"A trace."`
 	B string `arg:"" help:"Another run of the same program."`
+	completeFlags
 	coreFlags
 	inputFlags
 }
@@ -26,7 +27,7 @@ func (c *diffCommand) Run() error {
 	if !c.JSON {
 		c.print(&r)
 	}
-	if !r.Same {
+	if !r.Same || (c.RequireComplete && !r.Complete) {
 		return foundErrors
 	}
 	return nil
@@ -57,7 +58,7 @@ func (c *diffCommand) print(r *ref.DiffResponse) {
 	if len(others) > 0 {
 		labelled(cyan, "differing too", traces.FormatRanks(others)+"; --json has each rank's first divergence")
 	}
-	if len(r.Divergences) == 0 {
+	if len(r.Divergences) == 0 && r.Complete {
 		say("The ranks that both runs have make the same calls, with the same results.")
 	}
 	var rows [][]string
@@ -65,4 +66,15 @@ func (c *diffCommand) print(r *ref.DiffResponse) {
 		rows = append(rows, []string{d.Name, c.A, cmp.Or(d.A, "(none)")}, []string{"", c.B, cmp.Or(d.B, "(none)")})
 	}
 	section("The circumstances differ", rows)
+	if printOmissions("not compared", r.LeftOut); r.Complete {
+		return
+	}
+	label, found := "incomplete", "the runs differ in the part that was compared"
+	if r.Unfinished {
+		label = "unfinished"
+	}
+	if r.Same {
+		found = "no difference in the part that was compared"
+	}
+	labelled(yellow, label, found)
 }

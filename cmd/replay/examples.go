@@ -21,7 +21,7 @@ type exampleCommand struct {
 func (c *exampleCommand) Run() error {
 	names, err := fs.Glob(rndv.Examples(), "*")
 	if err != nil || c.Name == "" {
-		fmt.Println(strings.Join(names, "\n"))
+		fmt.Fprintln(stdout, strings.Join(names, "\n"))
 		return err
 	}
 	data, err := fs.ReadFile(rndv.Examples(), c.Name)

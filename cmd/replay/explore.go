@@ -2,14 +2,11 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/rndv-project/rndv/internal/confirm"
@@ -23,16 +20,17 @@ func init() {
 }
 
 type exploreCommand struct {
-	Trace    string        `arg:"" help:"A trace, or - for standard input."`
-	Launcher []string      `arg:"" optional:"" help:"After --, the command that starts the job: each possible finding is then tried on the real program."`
-	Output   string        `short:"o" placeholder:"WITNESS" help:"Write a race's schedule as a trace, for run, why, view and rerun."`
-	Race     int           `default:"1" placeholder:"N" help:"Which race -o writes."`
-	Budget   int64         `placeholder:"STEPS" help:"Give up after this many steps (40000000, a few seconds)."`
-	Shard    shard         `placeholder:"i/n" help:"Search one of n parts."`
-	Strict   bool          `help:"Count warnings as errors."`
-	Stall    time.Duration `default:"3s" help:"With a launcher: stop a rerun that has made no call for this long."`
-	Timeout  time.Duration `placeholder:"30s" help:"With a launcher: stop a rerun after this long."`
-	MPICC    string        `name:"mpicc" placeholder:"CC" help:"With a launcher: the compiler wrapper of the program's MPI."`
+	Trace    string   `arg:"" help:"A trace, or - for standard input."`
+	Launcher []string `arg:"" optional:"" help:"After --, the command that starts the job: each possible finding is then tried on the real program."`
+	Output   string   `short:"o" placeholder:"WITNESS" help:"Write a race's schedule as a trace, for run, why, view and rerun."`
+	Race     int      `default:"1" placeholder:"N" help:"Which race -o writes."`
+	Budget   int64    `placeholder:"STEPS" help:"Give up after this many steps (40000000, a few seconds)."`
+	Shard    shard    `placeholder:"i/n" help:"Search one of n parts."`
+	Strict   bool     `help:"Count warnings as errors, and fail a job that is unfinished."`
+	completeFlags
+	Stall   time.Duration `default:"3s" help:"With a launcher: stop a rerun that has made no call for this long."`
+	Timeout time.Duration `placeholder:"30s" help:"With a launcher: stop a rerun after this long."`
+	MPICC   string        `name:"mpicc" placeholder:"CC" help:"With a launcher: the compiler wrapper of the program's MPI."`
 	coreFlags
 	inputFlags
 }
@@ -47,6 +45,9 @@ func (c *exploreCommand) Run() error {
 	}
 	if c.Trace == "-" && len(c.Launcher) > 0 {
 		return errors.New("with a launcher the trace is read twice, so it must be a file")
+	}
+	if err := spare([]string{c.Trace}, c.Output); err != nil {
+		return err
 	}
 	bar := &progress{title: "exploring"}
 	var witness bytes.Buffer
@@ -70,10 +71,12 @@ func (c *exploreCommand) Run() error {
 	}
 	if warnOfDamage(c.Trace, r.Damage); !c.JSON {
 		c.print(&r)
-	} else if text, err := json.Marshal(r); err != nil || printJSON(text) != nil {
-		return errors.Join(errors.New("cannot print the report"), err)
+	} else if text, err := json.Marshal(r); err != nil {
+		return err
+	} else if err := printJSON(text); err != nil {
+		return err
 	}
-	return statusOf(r.Verdict)
+	return c.status(r.Verdict, r.Complete, c.Strict)
 }
 
 func (c *exploreCommand) confirm(r *ref.ExploreResponse) error {
@@ -82,8 +85,8 @@ func (c *exploreCommand) confirm(r *ref.ExploreResponse) error {
 		return err
 	}
 	defer file.Close()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+	ctx, release := untilStopped()
+	defer release()
 	job := record.Job{Command: c.Launcher, MPICC: c.MPICC, Timeout: c.Timeout, Still: c.Stall, Stdout: os.Stderr, Stderr: os.Stderr, Log: os.Stderr}
 	err = confirm.Findings(ctx, job, trace, r, func(f check.Finding) { warn("trying on the real program: %s", f.Message) })
 	for i := range r.Races {
@@ -97,7 +100,7 @@ func (c *exploreCommand) confirm(r *ref.ExploreResponse) error {
 
 func (c *exploreCommand) print(r *ref.ExploreResponse) {
 	printFindings(r.Findings, c.Trace)
-	printGaps(r.Unmodelled, r.Undecided)
+	printOmissions("not searched", r.LeftOut)
 	if r.Followed > 0 {
 		labelled(cyan, "followed", counted(r.Followed, "wildcard")+" whose sender the program acts on; it is taken to serve those senders alike in any order")
 	}
@@ -121,5 +124,5 @@ func (c *exploreCommand) print(r *ref.ExploreResponse) {
 	case c.Shard.of > 1:
 		extent = "this shard is complete"
 	}
-	fmt.Printf("%s: %s (%s, %s)\n", tallyOf(r.Findings), extent, counted(r.Choices, "choice"), counted(r.States, "state"))
+	fmt.Fprintf(stdout, "%s: %s (%s, %s)\n", verdictText(r.Findings, r.Unfinished, r.Complete), extent, counted(r.Choices, "choice"), counted(r.States, "state"))
 }

@@ -2,9 +2,7 @@ package main
 
 import (
 	"fmt"
-	"maps"
 	"math/bits"
-	"slices"
 	"strings"
 
 	"github.com/rndv-project/rndv/ref/check"
@@ -18,7 +16,7 @@ const maxPrinted = 50
 func printFindings(findings []check.Finding, trace string) {
 	for i := range findings[:min(len(findings), maxPrinted)] {
 		printFinding(&findings[i], trace)
-		fmt.Println()
+		fmt.Fprintln(stdout)
 	}
 	if rest := len(findings) - maxPrinted; rest > 0 {
 		say("%s more; --json lists them all", grouped(rest))
@@ -30,8 +28,12 @@ func printFinding(f *check.Finding, trace string) {
 	if f.Severity == check.Error {
 		style = red
 	}
-	fmt.Println(styled(style, fmt.Sprintf("%s[%s]:", f.Severity, f.Kind)), styled(bold, f.Message))
-	printEvents(f.Events)
+	fmt.Fprintln(stdout, styled(style, fmt.Sprintf("%s[%s]:", f.Severity, f.Kind)), styled(bold, f.Message))
+	if len(f.Positions) > 0 {
+		printPositions(f.Positions)
+	} else {
+		printEvents(f.Events)
+	}
 	if len(f.Cycle) > 1 {
 		labelled(cyan, "cycle", cycleText(f.Cycle))
 	}
@@ -68,7 +70,7 @@ func printEvents(events []check.Event) {
 	for i, e := range events {
 		who, text := fmt.Sprintf("rank %d", e.Rank), e.Text
 		if i > 0 && events[i-1].Rank == e.Rank && events[i-1].Index > e.Index {
-			if waits, _ := traces.CallNamed(events[i-1].Call); waits.Completes() {
+			if waits, _ := traces.CallNamed(events[i-1].Call); waits.Completes() || waits == traces.BufferDetach {
 				who, text = "", "  for "+text
 			}
 		}
@@ -102,6 +104,9 @@ func storyOf(f *check.Finding) string {
 	if f.Buffered > 0 {
 		sentences = append(sentences, fmt.Sprintf("It hangs under any eager limit below %s.", traces.FormatSize(f.Buffered)))
 	}
+	if len(f.Positions) > 0 {
+		return "" // they name every rank
+	}
 	shown := map[traces.WorldRank]bool{}
 	for _, e := range f.Events {
 		shown[e.Rank] = true
@@ -118,10 +123,6 @@ func storyOf(f *check.Finding) string {
 }
 
 func printPositions(positions []check.Position) {
-	if len(positions) == 0 {
-		return
-	}
-	say("Not every rank reached MPI_Finalize:")
 	var rows [][]string
 	for _, p := range positions {
 		row := []string{traces.FormatRanks(p.Ranks), "", placeOf(p.Event)}
@@ -144,53 +145,4 @@ func printPositions(positions []check.Position) {
 		}
 	}
 	printTable(rows)
-	fmt.Println()
-}
-
-// printGaps names what a verdict does not cover.
-func printGaps(unmodelled map[string]int64, undecided []string) {
-	var names []string
-	for _, name := range slices.Sorted(maps.Keys(unmodelled)) {
-		e := traces.Event{Name: name}
-		names = append(names, fmt.Sprintf("%s (%s)", e.MPIName(), grouped(unmodelled[name])))
-	}
-	if len(names) > 0 {
-		labelled(cyan, "not modeled", strings.Join(names, ", "))
-	}
-	for _, text := range undecided {
-		labelled(cyan, "undecided", text)
-	}
-}
-
-func warnOfDamage(path string, damage *traces.Damage) {
-	if damage != nil {
-		warn("%s: %s; every whole call before that was read", inputName(path), damage)
-	}
-}
-
-// tallyOf counts findings: "1 error and 2 warnings".
-func tallyOf(findings []check.Finding) string {
-	errors := 0
-	for i := range findings {
-		if findings[i].Severity == check.Error {
-			errors++
-		}
-	}
-	switch warnings := len(findings) - errors; {
-	case len(findings) == 0:
-		return styled(green, "clean")
-	case errors == 0:
-		return styled(yellow, counted(warnings, "warning"))
-	case warnings == 0:
-		return styled(red, counted(errors, "error"))
-	default:
-		return styled(red, counted(errors, "error")+" and "+counted(warnings, "warning"))
-	}
-}
-
-func statusOf(verdict check.Verdict) error {
-	if verdict == check.Errors {
-		return foundErrors
-	}
-	return nil
 }

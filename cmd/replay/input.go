@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -27,6 +28,11 @@ type inputFlags struct {
 
 func (f inputFlags) limits() traces.Limits {
 	return traces.Limits{Ranks: f.MaxRanks, LineBytes: int64(f.MaxLine), Expanded: int64(f.MaxExpanded)}
+}
+
+func (f inputFlags) withoutSymbols() inputFlags {
+	f.Symbols = ""
+	return f
 }
 
 // rangeFlags choose a part of a trace.
@@ -71,7 +77,7 @@ func (f inputFlags) open(path string) (*tracefile.File, error) {
 		return nil, err
 	}
 	if warnOfDamage(path, trace.Damage); f.Symbols != "" {
-		if err := record.Resolve(trace.Sites, f.Symbols); err != nil {
+		if err := resolve(trace, f.Symbols); err != nil {
 			return nil, fmt.Errorf("--symbols: %w", err)
 		}
 	}
@@ -84,4 +90,20 @@ func (f inputFlags) open(path string) (*tracefile.File, error) {
 		rewritten.Mended = trace.Damage
 	}
 	return rewritten, err
+}
+
+// resolve finds the lines of the calls, and of the places where ranks died.
+func resolve(t *traces.Trace, dir string) error {
+	stacks := [][]traces.Site{t.Sites}
+	for _, p := range t.Processes {
+		if p.Exit != nil {
+			stacks = append(stacks, p.Exit.Stack)
+		}
+	}
+	sites := slices.Concat(stacks...)
+	err := record.Resolve(sites, dir)
+	for _, stack := range stacks {
+		sites = sites[copy(stack, sites):]
+	}
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"syscall"
 
 	"github.com/alecthomas/kong"
 )
@@ -48,7 +49,8 @@ func run(args []string) int {
 	for _, c := range commands {
 		options = append(options, kong.DynamicCommand(c.name, c.help, "", c.flags))
 	}
-	parser := kong.Must(&root, options...)
+	parser := kong.Must(&root, append(options, kong.Writers(stdout, os.Stderr))...)
+	parser.Exit = func(status int) { os.Exit(conclude(exitStatus(status))) }
 	if len(args) == 0 {
 		parser.Exit = func(int) { os.Exit(int(badUsage)) }
 		args = []string{"--help"}
@@ -56,15 +58,38 @@ func run(args []string) int {
 		args = append(args[1:], "--help")
 	}
 	ctx, err := parser.Parse(args)
-	if err != nil {
-		err = fmt.Errorf("%w\nSee replay --help", err)
-	} else {
-		err = ctx.Run()
+	if err == nil {
+		err = refuseNegatives(ctx.Flags())
 	}
+	if err != nil {
+		return conclude(fmt.Errorf("%w\nSee replay --help", err))
+	}
+	dieTidily()
+	return conclude(ctx.Run())
+}
+
+// refuseNegatives holds for all flags, since every number in them is a size, a count or a duration.
+func refuseNegatives(flags []*kong.Flag) error {
+	for _, flag := range flags {
+		if flag.Target.CanInt() && flag.Target.Int() < 0 {
+			return fmt.Errorf("--%s cannot be negative", flag.Name)
+		}
+	}
+	return nil
+}
+
+// conclude reports a command's error, and returns its exit status.
+func conclude(err error) int {
 	var status exitStatus
-	if err != nil && !errors.As(err, &status) {
+	if err == nil || errors.As(err, &status) {
+		err = stdout.err
+	}
+	switch {
+	case errors.Is(err, syscall.EPIPE):
+		return 128 + int(syscall.SIGPIPE) // the reader has seen enough
+	case err != nil:
 		fmt.Fprintln(os.Stderr, "replay:", plainLines(err.Error()))
-		status = badUsage
+		return int(badUsage)
 	}
 	return int(status)
 }

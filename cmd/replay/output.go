@@ -4,6 +4,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -34,6 +35,27 @@ func (o *outputFile) commit() error {
 		}
 	}
 	return o.file.Commit()
+}
+
+// spare refuses an output that would replace an input. Empty names are none.
+func spare(inputs []string, outputs ...string) error {
+	for _, input := range inputs {
+		read, err := os.Stat(input)
+		if input == "-" {
+			read, err = os.Stdin.Stat()
+		}
+		for _, output := range outputs {
+			if output == "" || output == "-" {
+				continue
+			}
+			written, _ := os.Stat(output)
+			stored := err == nil && (read.Mode().IsRegular() || read.IsDir())
+			if (stored && os.SameFile(read, written)) || (err != nil && input == output) {
+				return fmt.Errorf("writing %s would replace %s; name another output", output, inputName(input))
+			}
+		}
+	}
+	return nil
 }
 
 // formatOf returns the encoding that a trace's name asks for. Standard output gets text.

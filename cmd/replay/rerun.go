@@ -20,13 +20,16 @@ type rerunCommand struct {
 }
 
 func (c *rerunCommand) Run() error {
+	if err := spare([]string{c.Trace}, c.Output, c.Dir); err != nil {
+		return err
+	}
 	file, trace, err := openTrace(c.Trace, c.inputFlags)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	warnOfDamage(c.Trace, trace.Damage)
-	result, err := c.record(record.Job{Command: c.Launcher, Follow: trace, NoBuffering: c.NoBuffering})
+	result, err := c.recordOnly(record.Job{Command: c.Launcher, Follow: trace, NoBuffering: c.NoBuffering})
 	if result != nil {
 		printDepartures(trace, result.Departures)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rndv-project/rndv/ref"
+	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/sim"
 )
 
@@ -33,6 +34,8 @@ type runCommand struct {
 	Output       string `short:"o" placeholder:"TRACE" help:"Write the simulated run as a trace."`
 	Wire         string `placeholder:"FILE" help:"Write every wire event as JSON Lines."`
 	ListSettings bool   `help:"List the settings and the faults."`
+	Strict       bool   `help:"Count warnings as errors, and fail a job that is unfinished."`
+	completeFlags
 	coreFlags
 	inputFlags
 }
@@ -51,9 +54,12 @@ func (c *runCommand) Run() error {
 	case piped && c.JSON, c.Output != "" && c.Output == c.Wire:
 		return errors.New("two outputs would go to one place")
 	}
+	if err := spare([]string{c.Trace}, c.Output, c.Wire); err != nil {
+		return err
+	}
 	var r ref.RunResponse
 	err = c.ask(question{
-		op: "run", params: ref.RunRequest{Model: c.model(), Format: format}, inputs: []string{c.Trace}, reading: c.inputFlags,
+		op: "run", params: ref.RunRequest{Model: c.model(), Format: format, Strict: c.Strict}, inputs: []string{c.Trace}, reading: c.inputFlags,
 		outputs: map[ref.Stream]string{ref.TraceStream: c.Output, ref.WireStream: c.Wire},
 	}, &r)
 	if err != nil {
@@ -65,25 +71,32 @@ func (c *runCommand) Run() error {
 	if r.Outcome == sim.Failed || (r.Outcome == sim.Deadlock && len(r.Findings) == 0) {
 		return foundErrors
 	}
-	return statusOf(r.Verdict)
+	return c.status(r.Verdict, r.Complete, c.Strict)
 }
 
 func printRun(r *ref.RunResponse, trace string) {
 	printFindings(r.Findings, trace)
-	printGaps(r.Unmodelled, r.Undecided)
+	for _, text := range r.Undecided {
+		if !slices.ContainsFunc(r.LeftOut, func(o check.Omission) bool { return o.What == text }) {
+			labelled(cyan, "undecided", text)
+		}
+	}
 	printNotes("diverged", r.Divergences, r.Diverged)
 	printNotes("other bytes", r.Mismatches, r.Mismatched)
-	if r.Incomplete != "" {
-		labelled(cyan, "incomplete", r.Incomplete)
-	}
+	printOmissions("not replayed", r.LeftOut)
 	if r.Failure != "" {
 		labelled(red, "failure", r.Failure)
 	}
-	style := green
+	outcome, verdict := styled(green, "completed"), tallyOf(r.Findings)
 	if r.Outcome != sim.Completed {
-		style = red
+		outcome = styled(red, string(r.Outcome))
+	} else if !r.Complete {
+		outcome = styled(yellow, "replayed in part")
 	}
-	fmt.Printf("%s after %s of modeled time; %s\n", styled(style, string(r.Outcome)), r.Time, tallyOf(r.Findings))
+	if len(r.Findings) == 0 && (!r.Complete || len(r.Undecided) > 0 || r.RecordedErrors > 0) {
+		verdict = "no finding in the replay"
+	}
+	fmt.Fprintf(stdout, "%s after %s of modeled time; %s\n", outcome, r.Time, verdict)
 	rows := [][]string{{"traffic", counted(r.Ranks, "rank") + ", " + counted(r.Messages, "message") + ", " + counted(r.Bytes, "byte")}}
 	if len(r.Protocols) > 0 {
 		rows = append(rows, []string{"protocols", countsText(r.Protocols)})
@@ -92,6 +105,27 @@ func printRun(r *ref.RunResponse, trace string) {
 		rows = append(rows, []string{"compared", "the bytes of " + counted(r.Verified, "message")})
 	}
 	printTable(append(rows, []string{"digest", r.Digest}))
+	printReservations(r, trace)
+}
+
+// printReservations ends the report of a replay that is not the whole story.
+func printReservations(r *ref.RunResponse, trace string) {
+	var clauses []string
+	label := "note"
+	switch {
+	case r.Unfinished:
+		label, clauses = "unfinished", append(clauses, "the trace does not have the job to its end")
+	case !r.Complete:
+		label, clauses = "incomplete", append(clauses, "not every call was replayed")
+	case len(r.Undecided) > 0:
+		clauses = append(clauses, "every call was replayed, but not all of the replay was judged")
+	}
+	if r.RecordedErrors > 0 {
+		clauses = append(clauses, fmt.Sprintf("the recording itself has %s: see replay check %s", counted(r.RecordedErrors, "error"), shellWord(trace)))
+	}
+	if len(clauses) > 0 {
+		labelled(yellow, label, strings.Join(clauses, "; "))
+	}
 }
 
 func countsText(counts map[string]int64) string {
@@ -118,12 +152,12 @@ func (c *runCommand) listSettings() error {
 		return err
 	}
 	for _, s := range r.Settings {
-		fmt.Printf("%s = %s (%s; %s)\n    %s\n", styled(bold, s.Name), s.Default, s.Unit, strings.Join(s.Profiles, ", "), s.Help)
+		fmt.Fprintf(stdout, "%s = %s (%s; %s)\n    %s\n", styled(bold, s.Name), s.Default, s.Unit, strings.Join(s.Profiles, ", "), s.Help)
 		if len(s.RealNames) > 0 {
 			say("    also: %s", strings.Join(s.RealNames, ", "))
 		}
 	}
-	fmt.Println()
+	fmt.Fprintln(stdout)
 	labelled(bold, "faults", strings.Join(r.Faults, ", "))
 	return nil
 }

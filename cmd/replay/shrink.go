@@ -28,6 +28,9 @@ func (c *shrinkCommand) Run() error {
 	if c.JSON && c.Output == "-" {
 		return errors.New("--json needs -o FILE")
 	}
+	if err := spare([]string{c.Trace}, c.Output); err != nil {
+		return err
+	}
 	request := ref.ShrinkRequest{Finding: c.Finding - 1}
 	q := question{op: "shrink", params: &request, inputs: []string{c.Trace}, reading: c.inputFlags}
 	var small bytes.Buffer

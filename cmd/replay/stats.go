@@ -3,9 +3,11 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/rndv-project/rndv/internal/calltext"
 	"github.com/rndv-project/rndv/internal/why"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/traces"
@@ -34,7 +36,7 @@ func (c *statsCommand) Run() error {
 	if r.Duration > 0 {
 		say("duration: %s", r.Duration)
 	}
-	printGaps(r.Unmodelled, nil)
+	printUnmodelled(r.Unmodelled)
 	printCalls(r.ByCall)
 	printSizes(r.Sizes)
 	printMatrix(r.Ranks, r.Matrix)
@@ -49,17 +51,26 @@ func (c *statsCommand) Run() error {
 	return nil
 }
 
+func printUnmodelled(counts map[string]int64) {
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		names = append(names, fmt.Sprintf("%s (%s)", calltext.MPIName(name), grouped(counts[name])))
+	}
+	if len(names) > 0 {
+		labelled(cyan, "not modeled", strings.Join(names, ", "))
+	}
+}
+
 func costRows(prefix string, costs []why.Cost) (rows [][]string) {
 	for _, c := range costs[:min(len(costs), 5)] {
-		call, _ := traces.CallNamed(c.Call)
-		rows = append(rows, []string{prefix + call.MPIName(), c.Time.String(), counted(c.Count, "time"), c.Source})
+		rows = append(rows, []string{prefix + calltext.MPIName(c.Call), c.Time.String(), counted(c.Count, "time"), c.Source})
 	}
 	return rows
 }
 
 func section(title string, rows [][]string) {
 	if len(rows) > 0 {
-		fmt.Printf("\n%s\n", styled(bold, title))
+		fmt.Fprintf(stdout, "\n%s\n", styled(bold, title))
 		printTable(rows)
 	}
 }
@@ -67,8 +78,7 @@ func section(title string, rows [][]string) {
 func printCalls(calls []ref.CallStats) {
 	var rows [][]string
 	for _, c := range calls {
-		call, _ := traces.CallNamed(c.Call)
-		row := []string{call.MPIName(), grouped(c.Count)}
+		row := []string{calltext.MPIName(c.Call), grouped(c.Count)}
 		if calls[0].Time > 0 {
 			row = append(row, c.Time.String())
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"strconv"
@@ -10,7 +11,24 @@ import (
 	"unicode"
 
 	"golang.org/x/term"
+
+	"github.com/rndv-project/rndv/internal/atomicfile"
 )
+
+// stdout keeps its first error, so that a report that could not be written fails the command.
+var stdout = &firstError{Writer: atomicfile.Named{File: os.Stdout, Name: "standard output"}}
+
+type firstError struct {
+	io.Writer
+	err error
+}
+
+func (w *firstError) Write(text []byte) (n int, _ error) {
+	if w.err == nil {
+		n, w.err = w.Writer.Write(text)
+	}
+	return n, w.err
+}
 
 // plain keeps text from a trace from acting on the terminal, or passing for a line of the report.
 func plain(text string) string {
@@ -34,7 +52,7 @@ func plainLines(text string) string {
 }
 
 // say prints one line, in which nothing can be a control character.
-func say(format string, args ...any) { fmt.Println(plain(fmt.Sprintf(format, args...))) }
+func say(format string, args ...any) { fmt.Fprintln(stdout, plain(fmt.Sprintf(format, args...))) }
 
 // warn is say for standard error.
 func warn(format string, args ...any) {
@@ -58,7 +76,7 @@ func styled(style, text string) string {
 }
 
 // labelled prints a line that begins with a highlighted word.
-func labelled(style, label, text string) { fmt.Println(styled(style, label+":"), plain(text)) }
+func labelled(style, label, text string) { fmt.Fprintln(stdout, styled(style, label+":"), plain(text)) }
 
 // printTable prints indented rows with their columns aligned.
 func printTable(rows [][]string) {
@@ -72,7 +90,7 @@ func printTable(rows [][]string) {
 	}
 	_ = w.Flush() // it writes to memory
 	for line := range strings.Lines(aligned.String()) {
-		fmt.Println(strings.TrimRight(line, " \n"))
+		fmt.Fprintln(stdout, strings.TrimRight(line, " \n"))
 	}
 }
 

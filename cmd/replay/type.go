@@ -19,7 +19,7 @@ func (c *typeCommand) Run() error {
 	if err := c.ask(question{op: "type", params: ref.TypeRequest{Expr: c.Expr}}, &r); err != nil || c.JSON {
 		return err
 	}
-	fmt.Println(styled(bold, r.Type))
+	fmt.Fprintln(stdout, styled(bold, r.Type))
 	printTable([][]string{
 		{"size", counted(r.Size, "byte")},
 		{"bounds", fmt.Sprintf("lb %d, ub %d, extent %d", r.LB, r.LB+r.Extent, r.Extent)},
@@ -27,7 +27,7 @@ func (c *typeCommand) Run() error {
 		{"signature", r.Signature},
 		{"normal form", r.NormalForm},
 	})
-	fmt.Printf("\n%s\n", strings.TrimRight(r.Picture, "\n"))
+	fmt.Fprintf(stdout, "\n%s\n", strings.TrimRight(r.Picture, "\n"))
 	if !r.BoundsDefined {
 		labelled(cyan, "note", "the standard lets libraries differ on this type's bounds; resized(…) fixes them")
 	}

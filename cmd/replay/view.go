@@ -33,6 +33,9 @@ func (c *viewCommand) Run() (err error) {
 	if err := c.narrow(&c.inputFlags); err != nil {
 		return err
 	}
+	if err := spare([]string{c.Trace}, c.Output); err != nil {
+		return err
+	}
 	content := web.Content{Name: filepath.Base(inputName(c.Trace))}
 	if c.Trace != "" {
 		// It is opened here too, so that a bad one is an error on the terminal.

@@ -46,7 +46,7 @@ func (c *whyCommand) Run() error {
 	if r.Returned {
 		state = "returned after " + r.Duration.String()
 	}
-	fmt.Println(styled(bold, strings.TrimSpace(fmt.Sprintf("call %d:%d  %s  %s", r.Call.Rank, r.Call.Index, r.Call.Text, r.Call.Source))))
+	fmt.Fprintln(stdout, styled(bold, strings.TrimSpace(fmt.Sprintf("call %d:%d  %s  %s", r.Call.Rank, r.Call.Index, r.Call.Text, r.Call.Source))))
 	say("It %s.", state)
 	for _, op := range r.Operations {
 		printOperation(op, &r)
@@ -56,7 +56,7 @@ func (c *whyCommand) Run() error {
 		labelled(cyan, "note", r.Note)
 	}
 	if len(r.Findings) > 0 {
-		fmt.Println()
+		fmt.Fprintln(stdout)
 		printFindings(r.Findings, c.Trace)
 	}
 	return nil
@@ -77,8 +77,8 @@ func remarkRows(remarks []why.Remark) (rows [][]string) {
 }
 
 func printOperation(op why.Operation, r *ref.WhyResponse) {
-	if fmt.Println(); op.Posted.Index != r.Call.Index || len(r.Operations) > 1 {
-		fmt.Println(styled(bold, strings.TrimSpace("For "+strings.Join(eventRow(op.Posted), "  "))))
+	if fmt.Fprintln(stdout); op.Posted.Index != r.Call.Index || len(r.Operations) > 1 {
+		fmt.Fprintln(stdout, styled(bold, strings.TrimSpace("For "+strings.Join(eventRow(op.Posted), "  "))))
 	}
 	say("%s%s.", strings.ToUpper(op.Summary[:1]), op.Summary[1:])
 	if op.Matched != nil {

@@ -4,8 +4,6 @@ package atomicfile
 import (
 	"bufio"
 	"crypto/rand"
-	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -16,29 +14,42 @@ import (
 type File struct {
 	*bufio.Writer
 	file   *os.File
+	name   string // as the user gave it
 	target string // empty where there is nothing to rename
 }
 
 // Create starts a file. A device or a pipe, and "-" for standard output, are written directly.
 func Create(path string) (*File, error) {
 	if path == "-" {
-		return &File{Writer: bufio.NewWriter(os.Stdout)}, nil
+		return &File{Writer: bufio.NewWriter(Named{os.Stdout, "standard output"})}, nil
 	}
-	target, name, mode := path, "", fs.FileMode(0o666)
-	flags := os.O_WRONLY | os.O_CREATE | os.O_EXCL
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		target, name, flags = "", path, os.O_WRONLY
+	f := &File{name: path}
+	info, err := os.Stat(path)
+	if err == nil && !info.Mode().IsRegular() {
+		f.file, err = os.OpenFile(path, os.O_WRONLY, 0)
 	} else {
-		if resolved, linkErr := filepath.EvalSymlinks(path); err == nil && linkErr == nil {
-			target, mode = resolved, info.Mode().Perm()
-		}
-		name = filepath.Join(filepath.Dir(target), ".rndv-"+rand.Text()[:12]+".tmp")
+		err = f.createBeside(info)
 	}
-	file, err := os.OpenFile(name, flags, mode)
 	if err != nil {
-		return nil, fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+		return nil, Blame(path, err)
 	}
-	return &File{Writer: bufio.NewWriterSize(file, 256<<10), file: file, target: target}, nil
+	f.Writer = bufio.NewWriterSize(Named{f.file, path}, 256<<10)
+	return f, nil
+}
+
+// createBeside makes the temporary file. One that replaces another has its mode, and leaves a link to it a link.
+func (f *File) createBeside(old fs.FileInfo) error {
+	mode := fs.FileMode(0o666)
+	f.target = f.name
+	if resolved, err := filepath.EvalSymlinks(f.name); err == nil && old != nil {
+		f.target, mode = resolved, old.Mode().Perm()
+	}
+	_, err := Scratch(func() (name string, err error) {
+		name = filepath.Join(filepath.Dir(f.target), ".rndv-"+rand.Text()[:12]+".tmp")
+		f.file, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+		return name, err
+	})
+	return err
 }
 
 // Commit puts the file in place.
@@ -47,17 +58,18 @@ func (f *File) Commit() error {
 	if err := f.Flush(); err != nil || f.file == nil {
 		return err
 	}
-	if err := f.file.Close(); err != nil || f.target == "" {
-		return err
+	err := f.file.Close()
+	if err == nil && f.target != "" {
+		err = os.Rename(f.file.Name(), f.target)
 	}
-	return os.Rename(f.file.Name(), f.target)
+	return Blame(f.name, err)
 }
 
 // Discard removes a file that has not been committed.
 func (f *File) Discard() {
 	if f.file != nil && f.target != "" {
 		_ = f.file.Close()
-		_ = os.Remove(f.file.Name())
+		Remove(f.file.Name())
 	}
 }
 

@@ -34,7 +34,21 @@ type Call struct {
 	Type  traces.TypeID
 	Name  traces.Call
 	Side  Side
+	// omitted are the arguments in which the calls that this one stands for differ.
+	omitted argument
 }
+
+type argument uint8
+
+const (
+	count argument = 1 << iota
+	dataType
+	peer
+	tag
+	comm
+)
+
+func (k Call) shows(a argument) bool { return k.omitted&a == 0 }
 
 // Of returns an event with the arguments that say most about it.
 func Of(rank traces.WorldRank, e *traces.Event) Call {
@@ -52,49 +66,91 @@ func Of(rank traces.WorldRank, e *traces.Event) Call {
 		if e.Send.Count != 0 {
 			b = &e.Send
 		}
-		return Call{b.Count, rank, e.Comm, e.Root, 0, b.Type, e.Call, Collective}
+		return Call{Count: b.Count, Rank: rank, Comm: e.Comm, Peer: e.Root, Type: b.Type, Name: e.Call, Side: Collective}
 	}
-	return Call{b.Count, rank, e.Comm, b.Peer, b.Tag, b.Type, e.Call, side}
+	return Call{Count: b.Count, Rank: rank, Comm: e.Comm, Peer: b.Peer, Tag: b.Tag, Type: b.Type, Name: e.Call, Side: side}
 }
 
 // Namer knows a trace's communicators and types.
 type Namer struct {
 	Tables *traces.Tables
 	Types  []*datatype.Type
+
+	procedures *procedures
+}
+
+// NewNamer returns the Namer of a trace, given its types.
+func NewNamer(tables *traces.Tables, types []*datatype.Type) Namer {
+	return Namer{tables, types, &procedures{numbers: map[string]Procedure{}}}
+}
+
+// Shared returns a call that stands for two, and shows only the arguments that they share.
+func (n Namer) Shared(k, other Call) Call {
+	omit := func(a argument, differs bool) {
+		if differs {
+			k.omitted |= a
+		}
+	}
+	omit(count, k.Count != other.Count)
+	omit(dataType, k.Type != other.Type)
+	omit(peer, k.shows(peer) && n.Peer(k) != n.Peer(other))
+	omit(tag, k.Tag != other.Tag)
+	omit(comm, k.Comm != other.Comm)
+	return k
 }
 
 // Text words a call.
 func (n Namer) Text(k Call) string {
-	var args []string
-	switch k.Side {
-	case None:
-		return k.Name.MPIName()
-	case Remote:
+	switch {
+	case k.Side == None || (k.Side == Remote && k.omitted != 0):
+		return n.Name(k.Name, 0)
+	case k.Side == Remote:
 		return oneSidedText(k)
-	case Send:
-		args = []string{n.amount(k) + " → " + n.Peer(k), Tag(k.Tag)}
-	case Recv:
-		args = []string{n.amount(k) + " ← " + n.Peer(k), Tag(k.Tag)}
-	case Probe:
-		args = []string{n.Peer(k), Tag(k.Tag)}
-	case Collective:
-		if k.Count != 0 {
-			args = append(args, n.amount(k))
-		}
-		if k.Name.Rooted() {
-			args = append(args, "root: "+n.Peer(k))
+	}
+	var args []string
+	add := func(shown bool, text string) {
+		if shown && text != "" {
+			args = append(args, text)
 		}
 	}
-	if k.Comm != traces.World {
-		args = append(args, n.Comm(k.Comm))
+	if k.Side == Collective {
+		add(k.Count != 0, n.amount(k))
+		add(k.Name.Rooted() && k.shows(peer), "root: "+n.Peer(k))
+	} else {
+		add(true, n.transfer(k))
+		add(k.shows(tag), Tag(k.Tag))
 	}
+	add(k.Comm != traces.World && k.shows(comm), n.Comm(k.Comm))
 	if len(args) == 0 {
 		return k.Name.MPIName()
 	}
 	return k.Name.MPIName() + "(" + strings.Join(args, ", ") + ")"
 }
 
-func (n Namer) amount(k Call) string { return fmt.Sprintf("%d × %s", k.Count, n.Type(k.Type)) }
+// transfer words what a send, a receive or a probe moves, and with whom.
+func (n Namer) transfer(k Call) string {
+	switch {
+	case k.Side == Probe && k.shows(peer):
+		return n.Peer(k)
+	case k.Side == Probe:
+		return ""
+	case !k.shows(peer):
+		return n.amount(k)
+	case k.Side == Send:
+		return strings.TrimSpace(n.amount(k) + " → " + n.Peer(k))
+	}
+	return strings.TrimSpace(n.amount(k) + " ← " + n.Peer(k))
+}
+
+func (n Namer) amount(k Call) string {
+	switch {
+	case !k.shows(dataType):
+		return ""
+	case !k.shows(count):
+		return n.Type(k.Type)
+	}
+	return fmt.Sprintf("%d × %s", k.Count, n.Type(k.Type))
+}
 
 // Type names a datatype, cut short if it is long.
 func (n Namer) Type(id traces.TypeID) string {
@@ -151,8 +207,8 @@ func Peers(tables *traces.Tables, rank traces.WorldRank, id traces.CommID) []tra
 	case id == traces.Self:
 		return []traces.WorldRank{rank}
 	}
-	if comm := &tables.Comms[id]; len(comm.Remote) > 0 && !slices.Contains(comm.Remote, rank) {
-		return comm.Remote
+	if remote := tables.Comms[id].Remote; len(remote) > 0 && !slices.Contains(remote, rank) {
+		return remote
 	}
 	return tables.Comms[id].Group
 }

@@ -2,6 +2,7 @@
 package mpijob
 
 import (
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,4 +35,19 @@ func Compiler(given, launcher string) []string {
 		}
 	}
 	return []string{"mpicc"}
+}
+
+// IsProgram reports whether a shell would run the word as a command. Some file systems mark every file as executable.
+func IsProgram(word string) bool {
+	path, err := exec.LookPath(word)
+	if _, statErr := os.Stat(word); err != nil || (statErr == nil && path != word) {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return true // it can only be run
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 4))
+	return string(start) == "\x7fELF" || strings.HasPrefix(string(start), "#!")
 }

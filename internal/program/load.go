@@ -49,7 +49,7 @@ func Load(t *traces.Trace) (*Program, error) {
 	if total > MaxCalls {
 		return nil, fmt.Errorf("the trace has %d calls, and this holds at most %d in memory", total, MaxCalls)
 	}
-	p := &Program{Trace: t, Names: calltext.Namer{Tables: &t.Tables, Types: types}, Calls: make([][]Call, t.Ranks)}
+	p := &Program{Trace: t, Names: calltext.NewNamer(&t.Tables, types), Calls: make([][]Call, t.Ranks)}
 	p.Ops, p.waits = make([]Op, 0, total), make([]Wait, 0, total)
 	rounds := map[roundKey]int32{}
 	for rank := range traces.WorldRank(t.Ranks) {
@@ -70,7 +70,7 @@ func (l *loader) load() error {
 	cursor := l.Trace.Cursor(l.rank)
 	for e := cursor.Next(); e != nil; e = cursor.Next() {
 		c := Call{
-			Start: e.Start, Duration: e.Duration, Site: e.Site, Name: e.Call, Pending: e.Pending, Missed: e.Misses > 0,
+			Start: e.Start, Duration: e.Duration, Site: e.Site, Name: e.Call, Procedure: l.Names.Procedure(e), Pending: e.Pending, Missed: e.Misses > 0,
 			firstOp: OpID(len(l.Ops)), firstWait: int32(len(l.waits)), Open: slices.Contains(e.Requests, traces.UnknownRequest),
 		}
 		l.add(e)

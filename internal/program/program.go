@@ -45,6 +45,7 @@ type Call struct {
 	ops             int32
 	firstWait       int32
 	waits           int32
+	Procedure       calltext.Procedure
 	Name            traces.Call
 	Pending         bool
 	Missed          bool // a run of failed polls
@@ -158,5 +159,15 @@ func (p *Program) OpEvent(id OpID) check.Event { return p.describe(p.Ops[id].Poi
 
 func (p *Program) describe(at Point, k calltext.Call) check.Event {
 	c := p.At(at)
-	return check.Event{Rank: at.Rank, Index: int64(at.Index), Call: c.Name.String(), Source: p.Trace.Sites[c.Site].String(), File: p.Trace.Sites[c.Site].File, Text: p.Names.Text(k)}
+	site, text := &p.Trace.Sites[c.Site], p.Names.Text(k)
+	if c.Procedure != 0 {
+		text = p.MPIName(c)
+	}
+	return check.Event{Rank: at.Rank, Index: int64(at.Index), Call: c.Name.String(), Source: site.String(), File: site.File, Text: text}
 }
+
+// ProcedureName returns a call's name as text traces would have it, and MPIName as C has it.
+func (p *Program) ProcedureName(c *Call) string { return p.Names.ProcedureName(c.Name, c.Procedure) }
+
+// MPIName spells [Program.ProcedureName] as C does.
+func (p *Program) MPIName(c *Call) string { return p.Names.Name(c.Name, c.Procedure) }

@@ -118,6 +118,13 @@ func (c *comparison) rank(rank traces.WorldRank) (Divergence, bool) {
 	}
 }
 
+func (r *run) name(e *traces.Event) string {
+	if e.Call == traces.TypeCreate {
+		return calltext.MPIName(calltext.ProcedureName(&r.Trace.Tables, e))
+	}
+	return e.MPIName()
+}
+
 func (r *run) describe(rank traces.WorldRank, e *traces.Event) (*check.Event, int32) {
 	if e == nil {
 		return nil, int32(len(r.Calls[rank]))
@@ -129,8 +136,8 @@ func (r *run) describe(rank traces.WorldRank, e *traces.Event) (*check.Event, in
 
 func (c *comparison) events(rank traces.WorldRank, x, y *traces.Event) (what, why string) {
 	switch {
-	case x.Call != y.Call || x.Name != y.Name:
-		return "call", fmt.Sprintf("one run calls %s, and the other %s", x.MPIName(), y.MPIName())
+	case x.Call != y.Call || (x.Call == traces.Unmodelled && x.Name != y.Name):
+		return "call", fmt.Sprintf("one run calls %s, and the other %s", c.a.name(x), c.b.name(y))
 	case !c.sameComm(x.Comm, y.Comm) || (!x.Pending && !y.Pending && !c.sameComm(x.NewComm, y.NewComm)):
 		return "arguments", "the communicators differ"
 	case x.Root != y.Root || x.Op != y.Op || len(x.Requests) != len(y.Requests) || !c.sameType(x.Type, y.Type) ||

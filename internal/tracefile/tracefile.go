@@ -4,10 +4,10 @@ package tracefile
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 
+	"github.com/rndv-project/rndv/internal/atomicfile"
 	"github.com/rndv-project/rndv/traces"
 	"github.com/rndv-project/rndv/traces/convert"
 	"github.com/rndv-project/rndv/traces/record"
@@ -79,13 +79,14 @@ func (f *File) Trace(limits traces.Limits) (*traces.Trace, error) {
 
 // Spool keeps what fill writes in a file without a name, so that no exit can leave it behind.
 func Spool(fill func(io.Writer) error) (*File, error) {
+	name := "a working copy in $TMPDIR (" + os.TempDir() + ")"
 	file, err := os.CreateTemp("", "rndv-")
 	if err != nil {
-		return nil, fmt.Errorf("making a temporary file: %w", err)
+		return nil, atomicfile.Blame(name, err)
 	}
 	_ = os.Remove(file.Name()) // where an open file cannot be removed, it is only litter
 	size := int64(0)
-	if err = fill(file); err == nil {
+	if err = fill(atomicfile.Named{File: file, Name: name}); err == nil {
 		size, err = file.Seek(0, io.SeekCurrent)
 	}
 	if err != nil {

@@ -187,7 +187,7 @@ func (t *timeline) window(w Window, model *replay, withPackets bool) Picture {
 	for _, rank := range w.Ranks {
 		for _, index := range t.shown[rank][max(t.startedBy(rank, w.From)-1, 0):max(t.startedBy(rank, w.To), t.startedBy(rank, w.From))] {
 			c := &t.Calls[rank][index]
-			picture.Calls = append(picture.Calls, Box{program.Point{Rank: rank, Index: index}, t.spanOf(c), c.Name.String(), classOf(c.Name), c.Pending && c.Name != traces.Finalize})
+			picture.Calls = append(picture.Calls, Box{program.Point{Rank: rank, Index: index}, t.spanOf(c), t.ProcedureName(c), classOf(c.Name), c.Pending && c.Name != traces.Finalize})
 			picture.Arrows = t.appendArrows(picture.Arrows, c, model, visible, drawn)
 		}
 	}

@@ -75,26 +75,27 @@ type Cost struct {
 }
 
 type place struct {
-	name traces.Call
-	site traces.SiteID
+	name      traces.Call
+	procedure calltext.Procedure
+	site      traces.SiteID
 }
 
 type costs map[place]Cost
 
 func (c costs) add(call *program.Call, time traces.Time) {
-	at := place{call.Name, call.Site}
+	at := place{call.Name, call.Procedure, call.Site}
 	c[at] = Cost{Count: c[at].Count + 1, Time: c[at].Time + time}
 }
 
 // largest returns the costliest places first.
 func (c costs) largest(p *program.Program) []Cost {
 	places := slices.SortedFunc(maps.Keys(c), func(a, b place) int {
-		return cmp.Or(cmp.Compare(c[b].Time, c[a].Time), cmp.Compare(a.site, b.site), cmp.Compare(a.name, b.name))
+		return cmp.Or(cmp.Compare(c[b].Time, c[a].Time), cmp.Compare(a.site, b.site), cmp.Compare(a.name, b.name), cmp.Compare(a.procedure, b.procedure))
 	})
 	list := []Cost{}
 	for _, at := range places[:min(len(places), most)] {
 		if c[at].Time > 0 {
-			list = append(list, Cost{at.name.String(), p.Trace.Sites[at.site].String(), c[at].Count, c[at].Time})
+			list = append(list, Cost{p.Names.ProcedureName(at.name, at.procedure), p.Trace.Sites[at.site].String(), c[at].Count, c[at].Time})
 		}
 	}
 	return list

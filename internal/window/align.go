@@ -49,9 +49,9 @@ type aligner struct {
 // Align writes t, which holds each rank's latest calls, as a trace that can be judged.
 func Align(t *traces.Trace, pasts []*Past, out io.Writer) error {
 	header := t.Header
-	header.Lacks = []traces.Gap{traces.LacksBeginning}
+	header.Lacks = append([]traces.Gap{traces.LacksBeginning}, t.Lacks...)
 	for rank, p := range pasts {
-		if (p.Doubtful || t.Process(traces.WorldRank(rank)).Incomplete) && len(header.Lacks) == 1 {
+		if (p.Doubtful || t.Process(traces.WorldRank(rank)).Incomplete) && !header.Lacking(traces.LacksCalls) {
 			header.Lacks = append(header.Lacks, traces.LacksCalls)
 		}
 		for _, id := range p.Overtaking {

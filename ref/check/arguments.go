@@ -1,6 +1,7 @@
 package check
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/rndv-project/rndv/traces"
@@ -22,7 +23,10 @@ func (c *checker) judgeRefusal(r *rank, e *traces.Event) {
 
 func (c *checker) validComm(k call, m *member) bool {
 	switch {
-	case m != nil || k.comm == traces.UnknownComm:
+	case m != nil:
+		return true
+	case k.comm == traces.UnknownComm:
+		c.undecided.unknownComm++
 		return true
 	case k.comm == traces.NullComm:
 		return c.invalid(k, "the communicator is MPI_COMM_NULL, or has been freed")
@@ -49,10 +53,26 @@ func (c *checker) validSide(o *op, m *member, b *traces.Buffer) bool {
 		return c.invalid(*k, "the tag is negative: %d", b.Tag)
 	case limit > 0 && b.Tag > limit:
 		return c.invalid(*k, "the tag %d is over the library's MPI_TAG_UB of %d", b.Tag, limit)
-	case o.side == probeSide:
+	case b.Tag > leastTagUB:
+		c.judgeLargeTag(*k)
+	}
+	if o.side == probeSide {
 		return true
 	}
 	return c.validBuffer(k, b, b.Count, b.Type) && (o.mode != traces.Buffered || b.Peer == traces.ProcNull || c.validBuffering(o))
+}
+
+// leastTagUB is the highest tag that every library must allow (3.2.3).
+const leastTagUB = 32767
+
+// judgeLargeTag warns of a tag that another library may refuse. One that lies
+// just under MPI_TAG_UB was worked out from it, and will be there too.
+func (c *checker) judgeLargeTag(k call) {
+	if limit := c.trace.TagUB; k.peer != traces.ProcNull && (limit == 0 || limit-k.tag > leastTagUB) {
+		if f := c.flag(ruleLargeTag, k); f != nil {
+			f.Message = fmt.Sprintf("the tag %d is above %d, the highest that every library allows", k.tag, leastTagUB)
+		}
+	}
 }
 
 func (c *checker) validBuffer(k *call, b *traces.Buffer, count int64, id traces.TypeID) bool {
@@ -84,11 +104,11 @@ func (c *checker) callFailed(r *rank) bool {
 // trace that never attaches one may just not say so, unless the call failed.
 func (c *checker) validBuffering(o *op) bool {
 	switch r := o.owner; {
-	case r.concurrent || o.bytes <= max(r.bufferSize, 0):
+	case r.concurrent || o.bytes <= max(r.buffer.size, 0):
 		return true
-	case r.bufferSize > 0:
-		return c.invalid(o.call, "the message of %d bytes does not fit the attached buffer of %d", o.bytes, r.bufferSize)
-	case r.bufferSize == 0 || (c.callFailed(r) && !c.trace.Lacking(traces.LacksBeginning)):
+	case r.buffer.size > 0:
+		return c.invalid(o.call, "the message of %d bytes does not fit the attached buffer of %d", o.bytes, r.buffer.size)
+	case r.buffer.size == 0 || (c.callFailed(r) && !c.trace.Lacking(traces.LacksBeginning)):
 		return c.invalid(o.call, "no buffer is attached for a buffered send")
 	}
 	return true

@@ -19,6 +19,7 @@ const turn = 256
 
 type checker struct {
 	trace    *traces.Trace
+	reading  reading
 	scenario bool
 	types    []typeInfo
 	names    calltext.Namer
@@ -36,6 +37,13 @@ type checker struct {
 	causal    bool      // whether ranks keep vector clocks
 	rma       *oneSided // nil for a trace without ARMCI calls
 
+	// smallest has the least size that each envelope of the whole trace carries, once a finding has needed that.
+	smallest map[*member]map[envelope]int64
+
+	died                bool // a rank ended the job
+	failedAfterFinalize bool
+	outOfStep           bool // the collectives of some communicator are
+
 	findings findings
 	report   Report
 	err      error
@@ -43,7 +51,22 @@ type checker struct {
 
 // Trace judges t. The error is for a trace that cannot be read, never for what it shows.
 func Trace(t *traces.Trace) (*Report, error) {
-	c := &checker{trace: t, scenario: t.Kind == traces.Scenario, comms: make([]*comm, len(t.Comms))}
+	c, err := judge(t, reading{})
+	for err == nil && c.mayMisread() {
+		c, err = judge(t, c.nextReading())
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.report.Findings, c.report.Complete = c.findings.sorted(), len(c.report.LeftOut) == 0
+	if c.report.Verdict = VerdictOf(c.report.Findings); c.report.Verdict == Clean && c.report.Unfinished {
+		c.report.Verdict = Unfinished
+	}
+	return &c.report, nil
+}
+
+func judge(t *traces.Trace, as reading) (*checker, error) {
+	c := &checker{trace: t, reading: as, scenario: t.Kind == traces.Scenario, comms: make([]*comm, len(t.Comms))}
 	c.report = Report{Ranks: t.Ranks, Unmodelled: map[string]int64{}, Damage: t.Damage}
 	if err := c.defineTypes(); err != nil {
 		return nil, err
@@ -51,18 +74,14 @@ func Trace(t *traces.Trace) (*Report, error) {
 	c.startRanks()
 	c.startOneSided()
 	c.startClocks()
+	c.loosenMergedEnvelopes()
 	for c.runUntilStall(); c.err == nil && c.resolveStall(); {
 		c.runUntilStall()
 	}
 	if c.err == nil {
 		c.judgeEnd()
 	}
-	if c.err != nil {
-		return nil, c.err
-	}
-	c.report.Findings = c.findings.sorted()
-	c.report.Verdict = VerdictOf(c.report.Findings)
-	return &c.report, nil
+	return c, c.err
 }
 
 func (c *checker) runUntilStall() {

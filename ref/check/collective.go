@@ -174,6 +174,7 @@ func (rd *round) supplies(n need) bool {
 }
 
 func (c *checker) breakComm(k *comm) {
+	c.outOfStep = c.outOfStep || !k.broken
 	k.broken, c.undecided.guessed = true, true
 	for _, rd := range k.openRounds() {
 		c.closeRound(rd)

@@ -33,6 +33,7 @@ type member struct {
 	peers       []traces.WorldRank
 	firstPeer   int32
 	collectives int64
+	idle        idleCalls
 	mailbox
 }
 

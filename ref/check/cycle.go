@@ -95,6 +95,7 @@ func (c *checker) reportStall(s *stall) {
 		return
 	}
 	e.Cycle = s.cycle
+	noteDetach(e)
 	who, name := traces.FormatRanks(s.ranks), s.culprit.name.MPIName()
 	switch {
 	case !s.unsafe:
@@ -195,10 +196,9 @@ func (c *checker) newDeadlock(k knot, waits []edge, closed bool) *entry {
 	if excuse != "" {
 		e.Notes = append(e.Notes, excuse)
 	}
+	noteDetach(e)
 	for _, w := range waits[:min(len(waits), 2)] {
-		if note := c.nearMiss(w.op); note != "" {
-			e.Notes = append(e.Notes, note)
-		}
+		c.explainUnmatched(e, w.op)
 	}
 	return e
 }
@@ -225,38 +225,10 @@ func (c *checker) excuse(k knot) string {
 		if p := c.trace.Process(r.id); p.ThreadMultiple && p.OwnThreads {
 			return fmt.Sprintf("Rank %d has other threads, which may yet call MPI.", r.id)
 		}
-		if stop != nil && stop.At != 0 && stop.At-r.event.Start < glimpse && w.op.bufferable() {
+		justEntered := stop != nil && ((stop.At != 0 && stop.At-r.event.Start < glimpse) || (stop.Watched && stop.Still < glimpse))
+		if justEntered && w.op.bufferable() {
 			return fmt.Sprintf("The job was stopped just after rank %d had entered its call, which the library may have been about to buffer.", r.id)
 		}
 	}
 	return ""
-}
-
-// nearMiss points at an unreceived message that a stuck receive may have been meant for.
-func (c *checker) nearMiss(o *op) string {
-	if o.side != recvSide && o.side != probeSide {
-		return ""
-	}
-	if sends := o.home.unmatched(true, envelope{o.envelope.source, traces.AnyTag}); len(sends) > 0 {
-		return fmt.Sprintf("Rank %d has sent it a message with tag %d%s, which nothing receives.", sends[0].rank, sends[0].tag, c.at(sends[0].call))
-	}
-	note := ""
-	c.eachMember(func(m *member) {
-		if m.rank != o.owner || m == o.home || note != "" {
-			return
-		}
-		for _, send := range m.unmatched(true, envelope{traces.AnySource, o.envelope.tag}) {
-			if note == "" && (o.envelope.source == traces.AnySource || o.home.peers[o.envelope.source] == send.rank) {
-				note = fmt.Sprintf("Rank %d has sent it a message with that tag%s, but on %s.", send.rank, c.at(send.call), c.names.Comm(send.comm))
-			}
-		}
-	})
-	return note
-}
-
-func (c *checker) at(k call) string {
-	if k.site == 0 {
-		return ""
-	}
-	return " at " + c.trace.Sites[k.site].String()
 }

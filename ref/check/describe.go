@@ -7,16 +7,17 @@ import (
 
 // call is what a finding needs to name one call, or one side of it, after its event is gone.
 type call struct {
-	index    int64
-	count    int64
-	rank     traces.WorldRank
-	site     traces.SiteID
-	comm     traces.CommID
-	peer     traces.CommRank // or the root
-	tag      int32
-	datatype traces.TypeID
-	name     traces.Call
-	side     calltext.Side
+	index     int64
+	count     int64
+	rank      traces.WorldRank
+	site      traces.SiteID
+	comm      traces.CommID
+	peer      traces.CommRank // or the root
+	tag       int32
+	datatype  traces.TypeID
+	procedure calltext.Procedure
+	name      traces.Call
+	side      calltext.Side
 }
 
 const (
@@ -29,7 +30,7 @@ const (
 
 // here is the rank's current call, without its arguments.
 func (r *rank) here() call {
-	return call{rank: r.id, index: r.cursor.Index(), name: r.event.Call, site: r.event.Site, comm: r.event.Comm}
+	return call{rank: r.id, index: r.cursor.Index(), name: r.event.Call, procedure: r.procedure, site: r.event.Site, comm: r.event.Comm}
 }
 
 func (r *rank) sideOf(s calltext.Side, b *traces.Buffer) (k call) {
@@ -46,7 +47,9 @@ func (k *call) describe(r *rank, s calltext.Side, b *traces.Buffer) {
 // withArguments is the rank's current call with the arguments that say most about it.
 func (r *rank) withArguments() call {
 	k := calltext.Of(r.id, r.event)
-	return r.sideOf(k.Side, &traces.Buffer{Peer: k.Peer, Tag: k.Tag, Count: k.Count, Type: k.Type})
+	described := r.sideOf(k.Side, &traces.Buffer{Peer: k.Peer, Tag: k.Tag, Count: k.Count, Type: k.Type})
+	described.procedure = r.procedure
+	return described
 }
 
 func (k call) arguments() calltext.Call {
@@ -58,5 +61,12 @@ func (c *checker) event(k call) Event {
 	return Event{Rank: k.rank, Index: k.index, Call: k.name.String(), Source: site.String(), File: site.File, Module: site.Module, Text: c.text(k)}
 }
 
-func (c *checker) text(k call) string     { return c.names.Text(k.arguments()) }
+func (c *checker) text(k call) string {
+	if k.procedure != 0 {
+		return c.mpiName(k)
+	}
+	return c.names.Text(k.arguments())
+}
+
+func (c *checker) mpiName(k call) string  { return c.names.Name(k.name, k.procedure) }
 func (c *checker) peerText(k call) string { return c.names.Peer(k.arguments()) }

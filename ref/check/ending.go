@@ -1,10 +1,8 @@
 package check
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/rndv-project/rndv/internal/calltext"
 	"github.com/rndv-project/rndv/traces"
@@ -21,7 +19,8 @@ func (c *checker) judgeEnd() {
 		c.judgeEpoch()
 	}
 	c.judgePolling()
-	c.listPositions()
+	standing := c.positions()
+	holders := c.describeHolders()
 	for r := range c.eachRank {
 		c.abandon(r)
 	}
@@ -35,7 +34,9 @@ func (c *checker) judgeEnd() {
 	for id := range c.types {
 		c.judgeType(traces.TypeID(id))
 	}
-	c.listUndecided()
+	c.judgeExits()
+	c.judgeStall(standing, holders)
+	c.listOmissions()
 }
 
 // abandon retires a stopped rank's operations, so that their messages are judged, and counts the calls that it never reached.
@@ -54,7 +55,7 @@ func (c *checker) abandon(r *rank) {
 	for r.state == deadlocked && c.advance(r) {
 		switch e := r.event; {
 		case e.Call.Persistent():
-			r.requests.Set(int32(e.Request), request{persistent: &persistent{call{name: e.Call}, e.Send}})
+			r.requests.Set(int32(e.Request), request{persistent: &persistent{call: call{name: e.Call}, buffer: e.Send}})
 		case e.Call.Sends():
 			c.countSend(&e.Send)
 		case e.Call == traces.Start || e.Call == traces.Startall:
@@ -64,7 +65,7 @@ func (c *checker) abandon(r *rank) {
 				}
 			}
 		case e.Call == traces.Unmodelled:
-			c.report.Unmodelled[e.Name]++
+			c.countUnmodelled(r, e)
 		}
 	}
 }
@@ -102,12 +103,12 @@ func (c *checker) judgeLostMessages(r *rank) {
 }
 
 func (r *rank) polling() bool {
-	return r.state == openEnded && r.event != nil && r.event.Call.Polls() && (r.event.Misses > 0 || r.event.Pending)
+	return r.state == openEnded && r.event != nil && (r.event.Misses > 0 || (r.event.Pending && r.event.Call.Polls()))
 }
 
 // judgePolling warns of ranks that kept polling in a job that had otherwise stopped moving.
 func (c *checker) judgePolling() {
-	if !c.stoodStill(0) {
+	if !c.stoodStill(0) || c.trace.Damage != nil {
 		return
 	}
 	for r := range c.eachRank {
@@ -152,8 +153,9 @@ func (c *checker) judgeMailbox(m *member) {
 		if send.inDeadlock || (m.doubts != nil && m.holdsBack(send)) {
 			continue
 		}
-		if f := c.flag(ruleUnmatchedSend, send.call); f != nil {
-			f.Message = fmt.Sprintf("rank %d never receives a message from rank %d", m.rank.id, send.rank)
+		if e, first := c.record(ruleUnmatchedSend, 0, []call{send.call}); first {
+			e.Message = fmt.Sprintf("rank %d never receives a message from rank %d", m.rank.id, send.rank)
+			c.explainUnmatched(e, send)
 		}
 	}
 }
@@ -183,108 +185,4 @@ func (c *checker) hasFinalized(id traces.WorldRank) bool {
 		return c.finalizesAtEnd()
 	}
 	return c.ranks[id].state == finalized
-}
-
-// listPositions groups the ranks of a recording that did not finalize by their last call.
-func (c *checker) listPositions() {
-	type place struct {
-		state string
-		name  traces.Call
-		site  traces.SiteID
-		stack string
-	}
-	groups := map[place]int{}
-	for r := range c.eachRank {
-		if c.scenario || r.state == finalized {
-			continue
-		}
-		at := place{state: "absent"}
-		if r.event != nil {
-			at = place{"after", r.event.Call, r.event.Site, fmt.Sprint(r.event.Stack)}
-			if r.polling() {
-				at.state = "polling"
-			} else if r.event.Pending {
-				at.state = "inside"
-			}
-		}
-		if _, seen := groups[at]; !seen {
-			groups[at] = len(c.report.Stopped)
-			c.report.Stopped = append(c.report.Stopped, Position{
-				State: at.state, Event: c.lastEvent(r), Stack: c.callers(r), Host: c.trace.Process(r.id).Host, PID: c.trace.Process(r.id).PID,
-			})
-		}
-		group := &c.report.Stopped[groups[at]]
-		group.Ranks = append(group.Ranks, r.id)
-	}
-}
-
-func (c *checker) callers(r *rank) (stack []string) {
-	if r.event != nil {
-		for _, id := range r.event.Stack {
-			site := c.trace.Sites[id]
-			if strings.HasPrefix(site.Function, "__libc_start") || site.Function == "_start" {
-				break // what calls main tells nothing
-			}
-			if stack = append(stack, site.String()); site.File != "" && site.Function != "" {
-				stack[len(stack)-1] += " (" + site.Function + ")"
-			}
-		}
-	}
-	return stack
-}
-
-func (c *checker) lastEvent(r *rank) Event {
-	if r.event == nil {
-		return Event{Rank: r.id, Index: -1}
-	}
-	e := c.event(r.withArguments())
-	if r.event.Call == traces.Unmodelled {
-		e.Text = r.event.MPIName()
-	}
-	for _, id := range r.event.Requests {
-		if o := r.requests.Get(int32(id)).op; o != nil && (r.event.Pending || r.polling()) && (o.queued || len(r.event.Requests) == 1) {
-			e.Text += " for " + c.text(o.call)
-			break
-		}
-	}
-	return e
-}
-
-var gapTexts = map[traces.Gap]string{
-	traces.LacksBeginning:   "kept only each rank's latest calls: earlier ones, and later ones whose partners were among them, are not judged",
-	traces.LacksCalls:       "leaves out messages, or parts of them, so matching and progress are not judged",
-	traces.LacksCollectives: "gives collectives only roughly, so they are not judged",
-	traces.LacksWildcards:   "does not say which receives were wildcards, so races and most unsafe sends are not seen",
-	traces.LacksDatatypes:   "has no datatypes, so type mismatches are not seen",
-	traces.LacksBuffers:     "has no addresses or payloads, so overlapping, changed and wrong bytes are not seen",
-}
-
-func (c *checker) listUndecided() {
-	note := func(when bool, format string, args ...any) {
-		if when {
-			c.report.Undecided = append(c.report.Undecided, fmt.Sprintf(format, args...))
-		}
-	}
-	var concurrent, incomplete []traces.WorldRank
-	for r := range c.eachRank {
-		if r.concurrent {
-			concurrent = append(concurrent, r.id)
-		} else if c.trace.Process(r.id).Incomplete || (r.event == nil && !c.scenario) {
-			incomplete = append(incomplete, r.id)
-		}
-	}
-	if c.rma != nil {
-		c.listOneSided(note)
-	}
-	u := &c.undecided
-	for _, gap := range c.trace.Lacks {
-		note(true, "the trace's source %s", cmp.Or(gapTexts[gap], "lacks "+string(gap)))
-	}
-	note(len(concurrent) > 0 && !c.trace.Lacking(traces.LacksCalls), "several threads call MPI on %s: their calls have no order, so their messages are not judged", traces.FormatRanks(concurrent))
-	note(len(incomplete) > 0, "calls of %s are missing from the trace", traces.FormatRanks(incomplete))
-	note(u.wildcards > 0, "wildcard receives whose message the trace does not name (%d): what they could take is not judged", u.wildcards)
-	note(u.cancels > 0, "requests that failed or may have been cancelled (%d): what they could match is not judged", u.cancels)
-	note(u.overtaking, "a communicator allows overtaking, so its messages are not paired with their receives")
-	note(u.readySends > 0, "ready sends whose order against their receives the trace does not show (%d)", u.readySends)
-	note(c.trace.Kind == traces.Recording && c.trace.Payload == traces.PayloadNone && !c.trace.Lacking(traces.LacksBuffers), "the trace has no payload digests, so changed and wrong bytes are not seen")
 }

@@ -26,12 +26,15 @@ type findingKey struct {
 
 type entry struct {
 	Finding
-	times map[traces.WorldRank]int64
+	times  map[traces.WorldRank]int64
+	latest map[traces.WorldRank]int64 // the index of each rank's last call that made the mistake
 }
+
+func (e *entry) ranks() []traces.WorldRank { return slices.Sorted(maps.Keys(e.times)) }
 
 // place hashes where a call stands in the program. Without a call site its arguments have to do.
 func (k *call) place() uint64 {
-	h := uint64(k.site)<<8 | uint64(k.name)
+	h := uint64(k.procedure)<<40 | uint64(k.site)<<8 | uint64(k.name)
 	if k.site == 0 {
 		for _, v := range [...]int64{int64(k.datatype), k.count} {
 			h = (h ^ uint64(v)) * 0x9e3779b97f4a7c15
@@ -78,6 +81,7 @@ func (c *checker) record(broken rule, cause uint64, calls []call) (e *entry, fir
 	}
 	for i := range calls {
 		e.times[calls[i].rank] += 0
+		e.latest[calls[i].rank] = calls[i].index
 	}
 	if len(calls) > 0 {
 		e.times[calls[0].rank]++
@@ -86,7 +90,7 @@ func (c *checker) record(broken rule, cause uint64, calls []call) (e *entry, fir
 }
 
 func (c *checker) newEntry(broken rule, calls []call) *entry {
-	e := &entry{times: map[traces.WorldRank]int64{}, Finding: Finding{
+	e := &entry{times: map[traces.WorldRank]int64{}, latest: map[traces.WorldRank]int64{}, Finding: Finding{
 		Kind: broken.kind, Blame: broken.kind.Blame(), Severity: broken.severity, Rule: broken.text, Help: broken.help,
 		Events: []Event{}, Ranks: []traces.WorldRank{}, Count: 1,
 	}}
@@ -96,12 +100,20 @@ func (c *checker) newEntry(broken rule, calls []call) *entry {
 	return e
 }
 
+// include adds a call to a finding, as a part of its cause.
+func (c *checker) include(e *entry, k call) {
+	e.times[k.rank] += 0
+	if len(e.Events) < maxEvents {
+		e.Events = append(e.Events, c.event(k))
+	}
+}
+
 // sorted puts errors first, and otherwise keeps the order of discovery, in which causes precede their effects.
 func (f *findings) sorted() []Finding {
 	list := make([]Finding, len(f.list))
 	for i, e := range f.list {
 		list[i] = e.Finding
-		for _, rank := range slices.Sorted(maps.Keys(e.times)) {
+		for _, rank := range e.ranks() {
 			list[i].Ranks = append(list[i].Ranks, rank)
 			list[i].Count = max(list[i].Count, e.times[rank])
 		}

@@ -68,6 +68,7 @@ func (c *checker) judgeLeaks(r *rank) {
 
 // leakRequest reports a request whose variable is overwritten, or still set at the end.
 func (c *checker) leakRequest(req request) {
+	c.noteIfNeverStarted(req)
 	switch o := req.op; {
 	case o != nil && !o.perhapsDone && !o.owner.concurrent:
 		if f := c.flag(ruleRequestLeak, o.call); f != nil {

@@ -60,6 +60,7 @@ type channel struct {
 	key        uint64
 	head, tail *op
 	sender     *sender
+	stolenBy   *call // the latest wildcard receive that took one of its messages
 }
 
 // sender is what non-overtaking needs to know of one source, across its tags.
@@ -257,6 +258,9 @@ func (c *checker) match(ch *channel, send, recv *op) {
 	m := recv.home
 	send.partner, recv.partner = recv, send
 	c.judgeOrder(ch.sender, send, recv)
+	if recv.pattern() != send.envelope {
+		ch.noteWildcard(recv.call)
+	}
 	if recv.order > ch.sender.lastOrder {
 		ch.sender.lastOrder, ch.sender.lastSend = recv.order, send.call
 	}
@@ -280,9 +284,9 @@ func (c *checker) judgeOrder(from *sender, send, recv *op) {
 		return
 	}
 	switch {
-	case from.oldest != nil && from.oldest.order < send.order:
+	case from.oldest != nil && from.oldest.index < send.index: // those of one MPI_Startall have no order (3.9)
 		c.flagOvertaking(from.oldest.call, send.call, recv.call)
-	case from.lastOrder > recv.order:
+	case from.lastOrder > recv.order && from.lastSend.index != send.index:
 		c.flagOvertaking(from.lastSend, send.call, recv.call)
 	}
 }

@@ -103,6 +103,9 @@ func (c *checker) judgePair(o *op) {
 func (c *checker) flagTruncation(send, recv *op) {
 	if f := c.flag(ruleTruncation, send.call, recv.call); f != nil {
 		f.Message = fmt.Sprintf("rank %d sends %d bytes, and rank %d has room for %d", send.rank, send.bytes, recv.rank, recv.bytes)
+		if recv.pattern() != send.envelope {
+			c.blameWildcard(f, send, recv)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 
+	"github.com/rndv-project/rndv/internal/calltext"
 	"github.com/rndv-project/rndv/internal/idmap"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -22,24 +23,25 @@ const (
 
 // rank is one process on its way through its calls.
 type rank struct {
-	id     traces.WorldRank
-	state  rankState
-	cursor *traces.Cursor
-	event  *traces.Event // the call that it is in, or its last
-	inCall bool
+	id        traces.WorldRank
+	state     rankState
+	cursor    *traces.Cursor
+	event     *traces.Event      // the call that it is in, or its last
+	procedure calltext.Procedure // of that call
+	inCall    bool
 	// concurrent says that several threads call MPI. Their calls have no order, so none of them blocks the rank.
 	// A trace with holes in it is taken the same way.
-	concurrent  bool
-	sawFinalize bool
+	concurrent bool
+	life       life
 
-	waiting    []*op
-	missing    int  // how many of waiting must still complete
-	waitsAny   bool // one of waiting is enough
-	posted     int64
-	invalidAt  int64 // one more than the index of its last call with a bad argument
-	guessedAt  int64 // requests up to this order may have been confused with each other
-	bypassed   int   // how many of its mailboxes are
-	bufferSize int64 // attached for buffered sends; negative if there never was one
+	waiting   []*op
+	missing   int  // how many of waiting must still complete
+	waitsAny  bool // one of waiting is enough
+	posted    int64
+	invalidAt int64 // one more than the index of its last call with a bad argument
+	guessedAt int64 // requests up to this order may have been confused with each other
+	bypassed  int   // how many of its mailboxes are
+	buffer    attachedBuffer
 
 	requests idmap.Map[request]
 	messages idmap.Map[*op]
@@ -53,6 +55,7 @@ type rank struct {
 	fresh    bool // it has blocked since the last stall
 	node     *node
 	deadlock *entry
+	heldBy   []traces.WorldRank // for the call that it stopped in
 }
 
 func (c *checker) startRanks() {
@@ -77,7 +80,7 @@ func (c *checker) rank(id traces.WorldRank) *rank {
 
 // identify makes r the given rank, as it is if it has no calls.
 func (c *checker) identify(r *rank, id traces.WorldRank) {
-	r.id, r.bufferSize = id, -1
+	r.id, r.buffer.size = id, -1
 	r.concurrent = c.trace.Features(id)&traces.ManyThreads != 0 && c.trace.Process(id).ThreadMultiple || c.trace.Lacking(traces.LacksCalls)
 	if r.state = openEnded; c.finalizesAtEnd() {
 		r.state = finalized
@@ -118,7 +121,7 @@ func (c *checker) step(r *rank) {
 		}
 		r.waiting, r.missing, r.waitsAny, r.inCall = r.waiting[:0], 0, false, true
 		c.enter(r, r.event)
-		if r.missing > 0 && !r.concurrent && !r.diedOfArgument() {
+		if r.missing > 0 && !r.concurrent && !c.diesInCall(r) {
 			r.state = blocked
 			c.stalls.noteBlocked(r)
 			return
@@ -127,8 +130,18 @@ func (c *checker) step(r *rank) {
 	c.wake(r)
 }
 
-// diedOfArgument reports whether r ends in a call with a bad argument. The library aborted there, and waited for nobody.
-func (r *rank) diedOfArgument() bool { return r.event.Pending && r.invalidAt == r.cursor.Index()+1 }
+// diesInCall reports whether r crashed in its call, or the library aborted there. Then it waited for nobody.
+func (c *checker) diesInCall(r *rank) bool {
+	if !r.event.Pending {
+		return false
+	}
+	exit := c.trace.Process(r.id).Exit
+	if r.invalidAt == r.cursor.Index()+1 {
+		return true
+	}
+	// A watchdog ends a rank that has been waiting for long.
+	return exit != nil && exit.Call != "" && (exit.Cause == traces.ByLibrary || exit.At-r.event.Start < patience/2)
+}
 
 func (c *checker) advance(r *rank) bool {
 	e := r.cursor.Next()
@@ -136,14 +149,14 @@ func (c *checker) advance(r *rank) bool {
 		c.err = cmp.Or(c.err, r.cursor.Err())
 		return false
 	}
-	r.event = e
+	r.event, r.procedure = e, c.names.Procedure(e)
 	c.report.Calls++
 	return true
 }
 
 func (c *checker) endRank(r *rank) {
 	r.state = openEnded
-	if r.sawFinalize || (c.finalizesAtEnd() && (r.event == nil || r.event.Call != traces.Abort)) {
+	if r.life.phase == afterFinalize || (c.finalizesAtEnd() && (r.event == nil || r.event.Call != traces.Abort)) {
 		r.state = finalized
 		c.judgeLeaks(r)
 	}
@@ -164,6 +177,7 @@ func (r *rank) await(o *op) {
 // enter does what a call does before it may block.
 func (c *checker) enter(r *rank, e *traces.Event) {
 	switch k := e.Call; {
+	case r.life.phase != afterInit && c.isMisplaced(r, e):
 	case e.Access != nil:
 		c.enterOneSided(r, e)
 	case k.Persistent():
@@ -193,9 +207,9 @@ func (c *checker) enterLocal(r *rank, e *traces.Event) {
 	case traces.RequestFree:
 		c.freeRequest(r, e)
 	case traces.BufferAttach:
-		r.bufferSize = max(e.Value, 0)
+		r.buffer.size = max(e.Value, 0)
 	case traces.BufferDetach:
-		r.bufferSize = 0
+		c.detach(r, e)
 	case traces.TypeCreate:
 		if !e.Pending && e.Error == traces.Success && e.Type != traces.NullType {
 			r.hold(handle{datatype: e.Type})
@@ -205,10 +219,12 @@ func (c *checker) enterLocal(r *rank, e *traces.Event) {
 		r.release(handle{datatype: e.Type})
 	case traces.CommFree:
 		r.release(handle{comm: e.Comm})
+	case traces.Init:
+		c.initialize(r)
 	case traces.Finalize:
-		r.sawFinalize = true
+		r.life.finalize(r)
 	case traces.Unmodelled:
-		c.report.Unmodelled[e.Name]++
+		c.countUnmodelled(r, e)
 		r.doubtClock()
 		return
 	}
@@ -222,10 +238,13 @@ func (c *checker) leave(r *rank) {
 	switch {
 	case e.Pending && !r.concurrent:
 		// Its operations stay as they are, for the end of the trace to judge.
+	case r.life.skipsCall(r):
 	case e.Call.Completes():
 		c.completeRequests(r, e)
 	case e.Call.Probes():
 		c.leaveProbe(r, e)
+	case e.Call == traces.BufferDetach:
+		c.leaveDetach(r)
 	default:
 		if e.Access != nil {
 			c.leaveOneSided(r, e)

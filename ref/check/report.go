@@ -9,8 +9,9 @@ import (
 // Report is the judgement of one trace.
 type Report struct {
 	Verdict Verdict `json:"verdict"`
-	Ranks   int     `json:"ranks"`
-	Calls   int64   `json:"calls"`
+	Coverage
+	Ranks int   `json:"ranks"`
+	Calls int64 `json:"calls"`
 	// Messages and Bytes count the program's point-to-point sends, without those to MPI_PROC_NULL.
 	Messages   int64            `json:"messages"`
 	Bytes      int64            `json:"bytes"`
@@ -21,7 +22,40 @@ type Report struct {
 	// Stopped says where the ranks stand that did not reach MPI_Finalize.
 	Stopped []Position     `json:"stopped,omitempty"`
 	Damage  *traces.Damage `json:"damage,omitempty"`
+	// Notes says who held whom back when the job was stopped, and what else there is to know of its end.
+	Notes []string `json:"notes,omitempty"`
 }
+
+// Coverage says how much of a job an answer covers.
+type Coverage struct {
+	// Complete says that nothing is left out.
+	Complete bool       `json:"complete"`
+	LeftOut  []Omission `json:"left_out,omitempty"`
+	// Unfinished says that the job was stopped or died, or that its file is cut, whatever the findings.
+	Unfinished bool `json:"unfinished,omitempty"`
+}
+
+// Omission is a part of a job that an answer does not cover.
+type Omission struct {
+	Cause Cause  `json:"cause"`
+	What  string `json:"what"`
+	Help  string `json:"help,omitempty"` // how to get the rest
+}
+
+// Cause is why a part is left out.
+type Cause string
+
+// The causes.
+const (
+	JobStopped      Cause = "stopped"
+	FileCut         Cause = "cut"
+	CallsUnmodelled Cause = "unmodelled"
+	CallsMissing    Cause = "missing"   // from the trace, or their communicator is
+	DetailMissing   Cause = "detail"    // the calls are there, without their payloads, say
+	WildcardsOpen   Cause = "wildcards" // the trace does not say what they took
+	OrderUndecided  Cause = "undecided"
+	WorkCutShort    Cause = "short" // a replay or a search ended early
+)
 
 // Verdict sums up a list of findings.
 type Verdict string
@@ -31,6 +65,8 @@ const (
 	Clean    Verdict = "clean"
 	Warnings Verdict = "warnings"
 	Errors   Verdict = "errors"
+	// Unfinished stands in place of Clean where the job was stopped, or its file is cut.
+	Unfinished Verdict = "unfinished"
 )
 
 // VerdictOf returns the verdict that the gravest of the findings earns.
@@ -64,9 +100,11 @@ type Finding struct {
 	Buffered int64 `json:"buffered,omitempty"`
 	// HangsOn lists the libraries whose default eager limit is under Buffered.
 	HangsOn []string `json:"hangs_on,omitempty"`
-	Notes   []string `json:"notes,omitempty"`
-	Rule    string   `json:"rule,omitempty"`
-	Help    string   `json:"help,omitempty"`
+	// Positions says, for a stall, where all the ranks stand. The odd ones come first.
+	Positions []Position `json:"positions,omitempty"`
+	Notes     []string   `json:"notes,omitempty"`
+	Rule      string     `json:"rule,omitempty"`
+	Help      string     `json:"help,omitempty"`
 }
 
 // SameAs reports whether two findings, perhaps of different runs, are the same
@@ -97,7 +135,7 @@ type Event struct {
 type Position struct {
 	Ranks []traces.WorldRank `json:"ranks"`
 	State string             `json:"state"` // "inside", "polling", "after" or "absent"
-	Event Event              `json:"event"` // the last call of the first of Ranks
+	Event Event              `json:"event"` // the last call of the first of Ranks, with the arguments that all of them share
 	// Stack lists the callers of a call that stayed blocked, innermost first.
 	Stack []string `json:"stack,omitempty"`
 	// Host and PID are those of the first of Ranks.
@@ -143,6 +181,10 @@ const (
 	HandleLeak         Kind = "handle-leak"
 	RMARace            Kind = "rma-race"
 	OutOfBounds        Kind = "out-of-bounds"
+	Stall              Kind = "stall"
+	Aborted            Kind = "aborted"
+	Lifecycle          Kind = "lifecycle"
+	Portability        Kind = "portability"
 )
 
 // The kinds that blame the library.

@@ -10,8 +10,9 @@ type request struct {
 }
 
 type persistent struct {
-	call   call
-	buffer traces.Buffer
+	call    call
+	buffer  traces.Buffer
+	started bool
 }
 
 func (c *checker) bind(r *rank, e *traces.Event, req request) {
@@ -34,9 +35,9 @@ func (c *checker) drop(o *op) {
 }
 
 func (c *checker) makePersistent(r *rank, e *traces.Event) {
-	p := &persistent{r.sideOf(sendSide, &e.Send), e.Send}
+	p := &persistent{call: r.sideOf(sendSide, &e.Send), buffer: e.Send}
 	if e.Call.Receives() {
-		p = &persistent{r.sideOf(recvSide, &e.Recv), e.Recv}
+		p = &persistent{call: r.sideOf(recvSide, &e.Recv), buffer: e.Recv}
 	}
 	p.buffer.Payload = traces.Payload{}
 	o := c.newOp(r, p.call.side, &p.buffer)
@@ -57,7 +58,7 @@ func (c *checker) lookUp(r *rank, id traces.RequestID) request {
 }
 
 func (c *checker) start(r *rank, e *traces.Event) {
-	for i, id := range e.Requests {
+	for i, id := range c.inStartOrder(r, e) {
 		req := c.lookUp(r, id)
 		switch {
 		case id == traces.NullRequest:
@@ -76,6 +77,7 @@ func (c *checker) start(r *rank, e *traces.Event) {
 		}
 		c.drop(req.op)
 		p := req.persistent
+		p.started = true
 		req.op = c.newOp(r, p.call.side, &p.buffer)
 		if req.op.comm = p.call.comm; p.call.side == recvSide {
 			c.startReceive(req.op, &p.buffer, choiceAt(e, i))
@@ -103,6 +105,7 @@ func (c *checker) freeRequest(r *rank, e *traces.Event) {
 	r.noteGuess(e)
 	for _, id := range e.Requests {
 		if req := c.lookUp(r, id); req.bound {
+			c.noteIfNeverStarted(req)
 			c.drop(req.op)
 			r.requests.Set(int32(id), request{bound: true})
 		}

@@ -77,6 +77,27 @@ var (
 	ruleInvalidArgument = rule{InvalidArgument, Error,
 		"a call with an argument outside its range is erroneous",
 		"check how the argument is computed on this rank"}
+	ruleLargeTag = rule{Portability, Warning,
+		"a library need allow no tag above 32767",
+		"keep tags within that, or work them out from the attribute MPI_TAG_UB"}
+	ruleStall = rule{Stall, Warning,
+		"a call that needs other ranks returns only once they have made theirs",
+		"begin with the rank that is listed first: see why it is not where the others are"}
+	ruleAborted = rule{Aborted, Error,
+		"a rank that crashes or aborts ends the whole job",
+		"begin with this rank: the others were only stopped because of it"}
+	ruleBeforeInit = rule{Lifecycle, Error,
+		"but for a few inquiries, MPI may be called only after MPI_Init",
+		"move the call after MPI_Init; look also at constructors of global objects"}
+	ruleAfterFinalize = rule{Lifecycle, Error,
+		"but for a few inquiries, MPI may not be called after MPI_Finalize",
+		"move the call before MPI_Finalize; look also at destructors and exit handlers"}
+	ruleInitOnce = rule{Lifecycle, Error,
+		"a process calls MPI_Init only once",
+		"ask MPI_Initialized first"}
+	ruleNoFinalize = rule{Lifecycle, Error,
+		"a process that has called MPI_Init must call MPI_Finalize before it exits",
+		"call MPI_Finalize on every path, or MPI_Abort to end the whole job on an error"}
 )
 
 // What a program may get wrong with ARMCI.

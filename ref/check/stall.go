@@ -198,6 +198,7 @@ func (c *checker) passOpenEnds() bool {
 	var ops []*op
 	var rounds []*round
 	for _, n := range g.nodes[:g.used] {
+		n.noteHolders()
 		switch {
 		case n.round != nil && !slices.ContainsFunc(n.edges, func(e edge) bool { return !isOpen(e) }):
 			rounds = append(rounds, n.round)
@@ -272,9 +273,11 @@ func (c *checker) giveUpPoll(r *rank) {
 	c.wake(r)
 }
 
+// patience is how long a job must have stood still before that counts for anything.
+const patience traces.Time = 1e9
+
 // stoodStill reports whether the job had stopped moving before it was stopped, for longer than that many bytes can take.
 func (c *checker) stoodStill(bytes int64) bool {
-	const patience traces.Time = 1e9
 	const perByte = 20 // nanoseconds
 	stop := c.trace.Stop
 	return stop != nil && stop.Reason != traces.Exited && stop.Still >= patience && int64(stop.Still-patience)/perByte >= bytes

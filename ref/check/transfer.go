@@ -75,6 +75,7 @@ func (c *checker) startSend(o *op, b *traces.Buffer, mode traces.SendMode, pick 
 	}
 	if m == nil || !m.isPeer(b.Peer) || pick.Fate == traces.Cancelled {
 		o.done = true
+		m.noteIfToNobody(o)
 		return
 	}
 	o.home, o.envelope = c.seated(m.comm, m.seatOf(b.Peer)), envelope{m.me, b.Tag}
@@ -87,6 +88,9 @@ func (c *checker) startSend(o *op, b *traces.Buffer, mode traces.SendMode, pick 
 		c.sendLoosely(o)
 	default:
 		c.track(o, 0, b, b.Count, false)
+		if mode == traces.Buffered {
+			r.buffer.add(o)
+		}
 		c.send(o)
 	}
 }
@@ -100,6 +104,7 @@ func (c *checker) prepareReceive(o *op, b *traces.Buffer, pick choice) (matches 
 	}
 	if m == nil || (!m.isPeer(b.Peer) && b.Peer != traces.AnySource) || pick.Fate == traces.Cancelled {
 		o.done = true
+		m.noteIfToNobody(o)
 		if o.comm == traces.UnknownComm {
 			o.owner.doubtClock()
 		}

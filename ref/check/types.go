@@ -39,7 +39,7 @@ func DefineTypes(tables *traces.Tables) ([]*datatype.Type, error) {
 
 func (c *checker) defineTypes() error {
 	types, err := DefineTypes(&c.trace.Tables)
-	c.names = calltext.Namer{Tables: &c.trace.Tables, Types: types}
+	c.names = calltext.NewNamer(&c.trace.Tables, types)
 	for _, t := range types {
 		basic, _ := t.Basic()
 		c.types = append(c.types, typeInfo{Type: t, packed: basic == "packed", deviates: t.Deviates()})

@@ -30,12 +30,15 @@ type doubts struct {
 
 // undecided is what the whole trace leaves open.
 type undecided struct {
-	stirred    []*member
-	wildcards  int64
-	cancels    int64
-	readySends int64
-	overtaking bool
-	guessed    bool // some rank has been let past a call without its match
+	stirred     []*member
+	wildcards   int64
+	cancels     int64
+	readySends  int64
+	unknownComm int64 // calls on communicators that the trace does not know
+	startalls   int64 // that start several requests
+	competing   int64 // requests of those that compete for a message, and were left loose
+	overtaking  bool
+	guessed     bool // some rank has been let past a call without its match
 	// soleSender gives the one rank that ever sends to a seat with a tag, or AnySource if there are several.
 	soleSender map[destination]traces.CommRank
 }
@@ -221,13 +224,25 @@ func (m *member) firstOfEach(pattern envelope) []*op {
 	return slices.CompactFunc(m.unmatched(true, pattern), func(a, b *op) bool { return a.owner == b.owner })
 }
 
-// judgeEveryCandidate reports a wildcard that is too small for whichever message it took.
-// Such a receive aborts the job, and so never gives its status.
+// judgeEveryCandidate reports a wildcard that is too small for whichever message it took, or of
+// which the library said so. Such a receive aborts the job, and so never gives its status.
 func (c *checker) judgeEveryCandidate(recv *op, candidates []*op) {
-	fits := func(send *op) bool { return send.bytes <= recv.bytes }
-	if !c.scenario && !c.undecided.guessed && !c.incomplete() && recv.started && !slices.ContainsFunc(candidates, fits) {
-		c.flagTruncation(candidates[0], recv)
+	tooLong := slices.IndexFunc(candidates, func(send *op) bool { return send.bytes > recv.bytes })
+	if c.scenario || !recv.started || tooLong < 0 {
+		return
 	}
+	oneFits := slices.ContainsFunc(candidates, func(send *op) bool { return send.bytes <= recv.bytes })
+	if c.diedOfTruncation(recv) || (!oneFits && !c.undecided.guessed && !c.incomplete()) {
+		c.flagTruncation(candidates[tooLong], recv)
+	}
+}
+
+// diedOfTruncation reports whether the library aborted with that error, in a call that waited for this receive alone.
+func (c *checker) diedOfTruncation(recv *op) bool {
+	r := recv.owner
+	exit := c.trace.Process(r.id).Exit
+	isOtherReceive := func(o *op) bool { return o != recv && o.side == recvSide }
+	return exit != nil && exit.Error == traces.ErrTruncate.String() && r.event.Pending && recv.awaited && !slices.ContainsFunc(r.waiting, isOtherReceive)
 }
 
 // incomplete reports whether the trace may lack calls that were made.
@@ -253,24 +268,37 @@ func (c *checker) findSoleSenders() {
 	if c.incomplete() {
 		return
 	}
+	c.eachSend(func(home *member, from envelope, _ *traces.Buffer) {
+		for _, to := range [...]destination{{home, from.tag}, {home, traces.AnyTag}} {
+			if other, seen := sole[to]; seen && other != from.source {
+				sole[to] = traces.AnySource
+			} else {
+				sole[to] = from.source
+			}
+		}
+	})
+}
+
+// eachEvent reads the whole trace anew.
+func (c *checker) eachEvent(yield func(*rank, *traces.Event) bool) {
 	for r := range c.eachRank {
 		cursor := c.trace.Cursor(r.id)
 		for e := cursor.Next(); e != nil; e = cursor.Next() {
-			if !e.Call.Sends() {
-				continue
+			if !yield(r, e) {
+				return
 			}
-			m := c.member(r, e.Comm)
-			if m == nil || !m.isPeer(e.Send.Peer) {
-				continue
-			}
-			home := c.seated(m.comm, m.seatOf(e.Send.Peer))
-			for _, to := range [...]destination{{home, e.Send.Tag}, {home, traces.AnyTag}} {
-				if other, seen := sole[to]; seen && other != m.me {
-					sole[to] = traces.AnySource
-				} else {
-					sole[to] = m.me
-				}
-			}
+		}
+	}
+}
+
+// eachSend visits every call of the trace that sends a message or prepares to, with its destination.
+func (c *checker) eachSend(visit func(home *member, from envelope, b *traces.Buffer)) {
+	for r, e := range c.eachEvent {
+		if !e.Call.Sends() {
+			continue
+		}
+		if m := c.member(r, e.Comm); m != nil && m.isPeer(e.Send.Peer) {
+			visit(c.seated(m.comm, m.seatOf(e.Send.Peer)), envelope{m.me, e.Send.Tag}, &e.Send)
 		}
 	}
 }

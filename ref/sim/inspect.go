@@ -79,6 +79,7 @@ func (op *operation) describe() string {
 type operationFields struct {
 	Index     int32  `json:"index"`
 	Operation string `json:"operation"`
+	Room      int64  `json:"room,omitempty"` // of a receive that has no message yet
 }
 
 // note reports a change in an operation's state. Callers test Watched first.
@@ -87,7 +88,11 @@ func (op *operation) note(name string) {
 	if op.receives && !op.matched() {
 		label = hwmodel.NoLabel
 	}
-	op.rank.Emit(transport.Event{
-		Kind: "local", Name: name, Peer: op.rank.Rank, Bytes: op.Buffer.Size, Fields: operationFields{op.pin.index, op.kind()},
-	}, label)
+	bytes, fields := op.Buffer.Size, operationFields{Index: op.pin.index, Operation: op.kind()}
+	if op.receives {
+		if bytes = op.Status.Received; op.inFlight {
+			fields.Room = op.Buffer.Size
+		}
+	}
+	op.rank.Emit(transport.Event{Kind: "local", Name: name, Peer: op.rank.Rank, Bytes: bytes, Fields: fields}, label)
 }

@@ -8,8 +8,6 @@ import (
 	"bytes"
 	"io"
 	"os"
-	"path/filepath"
-	"slices"
 
 	"github.com/rndv-project/rndv/internal/program"
 	"github.com/rndv-project/rndv/ref"
@@ -21,21 +19,9 @@ import (
 // path is a file of the trace, or its folder.
 func Import(path string, limits traces.Limits) ([]byte, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		entries, err := os.ReadDir(path)
-		anchors := slices.DeleteFunc(entries, func(e os.DirEntry) bool {
-			return filepath.Ext(e.Name()) != ".otf2" && filepath.Ext(e.Name()) != ".meta"
-		})
-		if len(anchors) != 1 {
-			return nil, err
-		}
-		path = filepath.Join(path, anchors[0].Name())
+		return importFolder(path, limits)
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	start, err := io.ReadAll(io.LimitReader(file, 4096))
+	start, err := readStart(path)
 	switch {
 	case err != nil:
 		return nil, err

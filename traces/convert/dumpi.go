@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -49,6 +50,9 @@ func importDUMPI(path string, limits traces.Limits) ([]byte, error) {
 	var calls bytes.Buffer
 	run := &dumpiRun{out: json.NewEncoder(&calls)}
 	for rank := range ranks {
+		run.world = append(run.world, int64(rank))
+	}
+	for rank := range ranks {
 		name := fmt.Sprintf("%s-%04d.bin", prefix, rank)
 		data, err := os.ReadFile(name)
 		if err == nil {
@@ -69,6 +73,7 @@ func importDUMPI(path string, limits traces.Limits) ([]byte, error) {
 
 type dumpiRun struct {
 	out                                  *json.Encoder
+	world                                []int64
 	holes, nullIsMinusOne, blindReceives bool
 }
 
@@ -80,9 +85,11 @@ type dumpiFile struct {
 	short    bool
 	rank     int
 	mask     int64
-	sizes    []int64          // of the datatypes
-	comms    map[int64]string // by DUMPI's number
-	receives map[int64]bool   // whether each request is one
+	sizes    []int64            // of the datatypes
+	comms    map[int64]string   // by DUMPI's number
+	members  map[string][]int64 // of the communicators whose world ranks are plain
+	groups   map[int64][]int64
+	receives map[int64]bool // whether each request is one
 }
 
 func (f *dumpiFile) int(size int) int64 {
@@ -118,6 +125,8 @@ func (f *dumpiFile) section(fromEnd int) int {
 func (r *dumpiRun) readRank(rank int, data []byte) error {
 	const footerSection, bodySection, sizesSection = 2, 3, 7
 	f := &dumpiFile{dumpiRun: r, data: data, rank: rank, comms: map[int64]string{1: "null", 2: "world", 3: "self"}, receives: map[int64]bool{}}
+	const emptyGroup = 2
+	f.members, f.groups = map[string][]int64{"world": r.world, "self": {int64(rank)}}, map[int64][]int64{emptyGroup: {}}
 	if !bytes.HasPrefix(data, []byte(dumpiMagic)) || f.section(bodySection) != len(dumpiMagic) {
 		return errors.New("it is not a whole DUMPI trace: the index at its end is missing")
 	}
@@ -171,6 +180,8 @@ func (f *dumpiFile) readCalls(epoch int64) (seen map[int64]int64, err error) {
 		call := map[string]any{"rank": f.rank, "call": record.call, "thread": max(thread, 0), "start_ns": epoch*1e9 + int64(start), "duration_ns": int64(stop - start)}
 		if needed && record.layout != "?" {
 			err = f.arguments(record, call)
+		} else if makesGroup(label) {
+			f.readGroup(label)
 		} else {
 			err = f.skip(start)
 		}
@@ -182,7 +193,7 @@ func (f *dumpiFile) readCalls(epoch int64) (seen map[int64]int64, err error) {
 		}
 		if needed {
 			err = f.out.Encode(call)
-		} else if name := dumpiUnmodelled(label); name != "" {
+		} else if name := dumpiUnmodelled[label]; name != "" {
 			call["call"], call["name"] = "unmodelled", name
 			err = f.out.Encode(call)
 		}
@@ -212,18 +223,27 @@ func (f *dumpiFile) skip(since traces.Time) error {
 	return nil
 }
 
-func dumpiUnmodelled(label int64) string {
-	switch {
-	case label >= 130 && label <= 136:
-		return "comm_spawn"
-	case label >= 141 && label <= 154:
-		return "win"
-	case label == 155:
-		return "alltoallw"
-	case label == 156:
-		return "exscan"
-	case label >= 228 && label < dumpiCalls:
-		return "file"
+// dumpiUnmodelled has the calls that communicate and are read by name only. DUMPI numbers each run of names from its key.
+var dumpiUnmodelled = func() map[int64]string {
+	names := map[int64]string{}
+	for first, run := range map[int64]string{
+		130: "comm_accept comm_connect comm_disconnect comm_get_parent comm_join comm_spawn comm_spawn_multiple",
+		141: `accumulate get put win_complete win_create win_fence win_free win_get_group win_lock win_post win_start win_test
+			win_unlock win_wait alltoallw exscan`,
+		230: `file_open file_close file_delete file_set_size file_preallocate file_get_size file_get_group file_get_amode
+			file_set_info file_get_info file_set_view file_get_view file_read_at file_read_at_all file_write_at file_write_at_all
+			file_iread_at file_iwrite_at file_read file_read_all file_write file_write_all file_iread file_iwrite file_seek
+			file_get_position file_get_byte_offset file_read_shared file_write_shared file_iread_shared file_iwrite_shared
+			file_read_ordered file_write_ordered file_seek_shared file_get_position_shared file_read_at_all_begin
+			file_read_at_all_end file_write_at_all_begin file_write_at_all_end file_read_all_begin file_read_all_end
+			file_write_all_begin file_write_all_end file_read_ordered_begin file_read_ordered_end file_write_ordered_begin
+			file_write_ordered_end file_get_type_extent register_datarep file_set_atomicity file_get_atomicity file_sync`,
+	} {
+		for i, name := range strings.Fields(run) {
+			if !mpi.Harmless(name) {
+				names[first+int64(i)] = name
+			}
+		}
 	}
-	return ""
-}
+	return names
+}()

@@ -2,6 +2,7 @@ package convert
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rndv-project/rndv/traces"
@@ -57,6 +58,7 @@ type dumpiArguments struct {
 	requests []int64
 	chosen   []int64
 	statuses []dumpiStatus
+	group    []int64
 	newComm  int64
 }
 
@@ -72,7 +74,7 @@ func (f *dumpiFile) arguments(record dumpiRecord, call map[string]any) error {
 	case kind.Nonblocking() || kind.Persistent():
 		f.receives[a.requests[0]] = kind.Receives()
 	case kind.MakesComm():
-		f.nameComm(kind, a.newComm, call)
+		f.nameComm(kind, &a, call)
 	case kind.Completes() || kind.Receives() || kind.Probes():
 		f.addResults(kind, &a, call)
 	}
@@ -86,7 +88,7 @@ func (f *dumpiFile) argument(name string, call map[string]any, a *dumpiArguments
 	case "*":
 		f.list(4)
 	case "group":
-		f.int(2)
+		a.group = f.groups[f.int(2)]
 	case "op":
 		f.int(1)
 	case "type":
@@ -160,20 +162,31 @@ func (f *dumpiFile) requests(name string, call map[string]any, a *dumpiArguments
 	}
 }
 
-// nameComm lets the text reader derive a dup or a split. Other constructors' groups are not followed.
-func (f *dumpiFile) nameComm(kind traces.Call, id int64, call map[string]any) {
+// nameComm lets the text reader derive a dup or a split, and gives the constructors that it can as splits.
+func (f *dumpiFile) nameComm(kind traces.Call, a *dumpiArguments, call map[string]any) {
 	const null = 1
-	name := "unknown"
-	if kind == traces.CartCreate || kind == traces.GraphCreate {
-		kind, call["call"] = traces.CommSplit, "comm_split" // the first ranks, in their order
+	name, parent := "unknown", call["comm"].(string)
+	var members []int64
+	switch place := slices.Index(a.group, int64(f.rank)); {
+	case kind == traces.CommDup:
+		members = f.members[parent]
+	case kind == traces.CartCreate || kind == traces.GraphCreate:
+		kind = traces.CommSplit // the first ranks, in their order
+	case kind == traces.CommCreate && a.newComm == null:
+		kind = traces.CommSplit
+	case kind == traces.CommCreate && place >= 0:
+		kind, members, call["color"], call["key"] = traces.CommSplit, a.group, a.group[0], place
 	}
-	if kind <= traces.CommSplit && call["comm"] != "unknown" && call["comm"] != "null" {
-		name = fmt.Sprintf("d%d", id)
+	if (kind == traces.CommDup || kind == traces.CommSplit) && parent != "unknown" && parent != "null" {
+		name = fmt.Sprintf("d%d", a.newComm)
+		if call["call"] != kind.String() {
+			call["call"], call["name"] = kind.String(), call["call"]
+		}
 	}
-	if call["newcomm"] = name; id == null {
+	if call["newcomm"] = name; a.newComm == null {
 		call["color"] = "undefined"
 	} else {
-		f.comms[id] = name
+		f.comms[a.newComm], f.members[name] = name, members
 	}
 }
 

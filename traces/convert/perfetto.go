@@ -49,7 +49,7 @@ func WritePerfetto(out io.Writer, t *traces.Trace) error {
 		for index, c := range calls {
 			described := p.Event(program.Point{Rank: rank, Index: int32(index)})
 			args := map[string]string{"call": described.Text, "source": described.Source, "id": fmt.Sprintf("%d:%d", rank, index)}
-			write(perfettoEvent{Phase: "X", Name: c.Name.MPIName(), Category: "mpi", Time: microseconds(c.Start), Duration: microseconds(c.Duration), Args: args}, rank)
+			write(perfettoEvent{Phase: "X", Name: p.MPIName(&c), Category: "mpi", Time: microseconds(c.Start), Duration: microseconds(c.Duration), Args: args}, rank)
 		}
 	}
 	for id := range p.Ops {

@@ -44,9 +44,6 @@ func listed(index, name string) (string, bool) {
 }
 
 func importSimGrid(path string, start []byte, limits traces.Limits) ([]byte, error) {
-	fileAt := func(name, path string) piece {
-		return piece{name, func() (io.ReadCloser, error) { return os.Open(path) }}
-	}
 	if isActions(start) {
 		return readSimGrid([]piece{fileAt("", path)}, limits)
 	}
@@ -86,6 +83,8 @@ type simgridReader struct {
 	header   traces.Header
 	nulls    bool // some send goes to MPI_PROC_NULL, so a receive from no rank is likelier that than a wildcard
 	stale    bool
+	untagged []bool // by rank: the tags of its messages are dropped
+	flops    int64  // of the reduction that has just been read
 	writer   *traces.Writer
 	types    map[int64]traces.TypeID
 	ranks    []simgridRank
@@ -103,6 +102,7 @@ type simgridRank struct {
 	open        []simgridRequest
 	unsure      int // how many of open a wait-any has completed
 	defaultType int64
+	mailbox     simgridMailbox
 }
 
 type simgridRequest struct {
@@ -112,7 +112,7 @@ type simgridRequest struct {
 
 func readSimGrid(pieces []piece, limits traces.Limits) ([]byte, error) {
 	r := &simgridReader{header: traces.Header{
-		Ranks: len(pieces), Payload: traces.PayloadNone, Lacks: []traces.Gap{traces.LacksCollectives, traces.LacksBuffers},
+		Ranks: len(pieces), Payload: traces.PayloadNone, Lacks: []traces.Gap{traces.LacksCollectives, traces.LacksBuffers, traces.LacksCommunicators},
 	}}
 	if len(pieces) == 1 {
 		err := eachLine(pieces[0], &r.line, func() error {
@@ -123,6 +123,7 @@ func readSimGrid(pieces []piece, limits traces.Limits) ([]byte, error) {
 			return nil, err
 		}
 	}
+	r.untagged = make([]bool, r.header.Ranks)
 	for {
 		var file bytes.Buffer
 		r.writer, r.types, r.stale, r.err = traces.NewWriter(&file, r.header), map[int64]traces.TypeID{}, false, nil
@@ -136,6 +137,7 @@ func readSimGrid(pieces []piece, limits traces.Limits) ([]byte, error) {
 		for rank := range r.ranks {
 			r.freeOpen(traces.WorldRank(rank))
 		}
+		r.noteHoles()
 		if err := r.writer.Close(); err != nil || !r.stale {
 			return file.Bytes(), err
 		}
@@ -180,7 +182,7 @@ func (r *simgridReader) typeOf(code int64) traces.TypeID {
 	return r.types[code]
 }
 
-func (r *simgridReader) envelope(b *traces.Buffer, peer, tag int64, sends bool) {
+func (r *simgridReader) envelope(b *traces.Buffer, me, peer, tag int64, sends bool) {
 	b.Peer, b.Tag = traces.CommRank(peer), int32(tag)
 	if peer == simgridNoRank && sends && !r.nulls {
 		r.nulls, r.stale = true, true
@@ -194,6 +196,7 @@ func (r *simgridReader) envelope(b *traces.Buffer, peer, tag int64, sends bool) 
 	if tag == simgridAnyTag {
 		b.Tag = traces.AnyTag
 	}
+	r.count(me, b, sends)
 }
 
 func (r *simgridReader) readLine() error {
@@ -210,9 +213,12 @@ func (r *simgridReader) readLine() error {
 			name[i] += 'a' - 'A'
 		}
 	}
-	r.event = traces.Event{}
+	r.event, r.flops = traces.Event{}, 0
 	if r.action(me, &r.ranks[me], name) && r.err == nil {
 		r.writer.Write(traces.WorldRank(me), &r.event)
+	}
+	if r.flops > 0 {
+		r.writer.Write(traces.WorldRank(me), &traces.Event{Call: traces.Compute, Duration: traces.Time(r.flops)})
 	}
 	return r.err
 }
@@ -225,7 +231,7 @@ func (r *simgridReader) transfer(me int64, rank *simgridRank, call traces.Call) 
 		b, request.from, request.to = &e.Recv, peer, me
 	}
 	r.side(b, rank, 4, 5)
-	r.envelope(b, peer, tag, call.Sends())
+	r.envelope(b, me, peer, tag, call.Sends())
 	if call.Nonblocking() {
 		if n := len(rank.open); n > 0 {
 			request.id = rank.open[n-1].id + 1
@@ -259,9 +265,9 @@ func (r *simgridReader) action(me int64, rank *simgridRank, name []byte) bool {
 	case "sendrecv":
 		e.Call = traces.Sendrecv
 		r.side(&e.Send, rank, 2, 6)
-		r.envelope(&e.Send, r.number(3, required), 0, true)
+		r.envelope(&e.Send, me, r.number(3, required), 0, true)
 		r.side(&e.Recv, rank, 4, 7)
-		r.envelope(&e.Recv, r.number(5, required), 0, false)
+		r.envelope(&e.Recv, me, r.number(5, required), 0, false)
 	case "wait", "test", "waitall", "waitany":
 		return r.complete(rank, string(name))
 	case "comm_size", "comm_split", "comm_dup", "location":
@@ -327,9 +333,11 @@ func (r *simgridReader) collective(rank *simgridRank, name string) {
 		root(3)
 	case traces.Reduce:
 		sides(2, 5, 2, 5)
+		r.flops = r.number(3, 0)
 		root(4)
 	case traces.Allreduce, traces.Scan, traces.Exscan:
 		sides(2, 4, 2, 4)
+		r.flops = r.number(3, 0)
 	case traces.Alltoall, traces.Allgather:
 		sides(2, 4, 3, 5)
 	case traces.Gather, traces.Scatter:
@@ -351,9 +359,9 @@ func (r *simgridReader) collective(rank *simgridRank, name string) {
 		e.Send.Counts, e.Recv.Counts = r.numbers(3), r.numbers(4+n)
 	case traces.ReduceScatter:
 		sides(-1, 3+n, -1, 3+n)
-		e.Recv.Counts = r.numbers(2)
+		e.Recv.Counts, r.flops = r.numbers(2), r.number(2+n, 0)
 	default:
-		if e.Call == traces.Unmodelled && !strings.HasPrefix(name, "test") && !strings.HasPrefix(name, "win") {
+		if e.Call == traces.Unmodelled && !isSimGridCall(name) {
 			r.err = fmt.Errorf("%.40q is not one of SimGrid's actions", name)
 		}
 		*e = traces.Event{Name: name}

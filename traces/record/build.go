@@ -7,13 +7,16 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/rndv-project/rndv/internal/cachedir"
 	"github.com/rndv-project/rndv/internal/mpijob"
@@ -29,21 +32,23 @@ var building sync.Mutex
 
 // product is one way to compile the recorder.
 type product struct {
-	extension string
-	flags     []string
+	extension      string
+	defines, flags []string
 }
 
 var (
 	// The preloaded library must not need libmpi, and has no undefined MPI name to need it for.
-	preloaded = product{".so", []string{"-shared", "-Wl,--as-needed", "-ldl", "-lpthread"}}
-	linked    = product{".o", []string{"-c", "-DRNDV_LINKED"}}
+	preloaded = product{".so", nil, []string{"-shared", "-Wl,--as-needed", "-ldl", "-lpthread", "-lrt"}}
+	linked    = product{".o", []string{"-DRNDV_LINKED"}, []string{"-c"}}
+
+	commonFlags = []string{"-std=gnu11", "-O2", "-g1", "-fPIC", "-U_FORTIFY_SOURCE", "recorder.c"}
 )
 
 // LinkFlags builds the recorder as an object file, and returns what a statically linked
 // program adds to its link line, ahead of its libraries. An empty mpicc means $MPICC, then "mpicc".
 func LinkFlags(ctx context.Context, mpicc string, log io.Writer) ([]string, error) {
 	object, err := build(ctx, mpijob.Compiler(mpicc, ""), linked, log)
-	return []string{object, armciLinkFlag(), "-lpthread"}, err
+	return []string{object, armciLinkFlag(), "-lpthread", "-lrt"}, err
 }
 
 // build compiles the recorder unless the cache has it, and returns its path.
@@ -58,20 +63,17 @@ func build(ctx context.Context, compiler []string, p product, log io.Writer) (st
 	if err != nil {
 		return "", fmt.Errorf("the recorder is built with the program's MPI compiler wrapper, and %s was not found; name it with --mpicc", compiler[0])
 	}
-	compile := func(args ...string) *exec.Cmd {
-		return exec.CommandContext(ctx, path, slices.Concat(compiler[1:], args)...)
-	}
+	cc := wrapper{ctx: ctx, name: compiler[0], path: path, args: compiler[1:]}
 	// One wrapper may stand for several libraries, and a library may be upgraded in place, so its header is the key.
-	probe := compile("-E", "-dM", "-x", "c", "-")
-	probe.Stdin = strings.NewReader("#include <mpi.h>\n")
-	macros, err := probe.CombinedOutput()
+	header, err := cc.run("", "#include <mpi.h>\n", "-E", "-dD", "-P", "-x", "c", "-")
 	if err != nil {
-		return "", fmt.Errorf("%s cannot compile with mpi.h (%w); name the program's MPI compiler wrapper with --mpicc\n%.2000s", compiler[0], err, macros)
+		return "", cc.explain(err, "cannot compile with mpi.h; name the program's MPI compiler wrapper with --mpicc")
 	}
+	header = macroDefinition.ReplaceAllStringFunc(header, func(line string) string { return strings.ReplaceAll(line, "(", " ") })
 	files, _ := fs.Sub(sources, "c")
 	generated := generatedHeaders()
-	flags := append([]string{"-std=gnu11", "-O2", "-g1", "-fPIC", "-U_FORTIFY_SOURCE", "recorder.c"}, p.flags...)
-	key, err := cachedir.Key(files, fmt.Sprint(path, compiler[1:], flags, generated), string(macros))
+	maps.Copy(generated, procedureHeaders(header, ""))
+	key, err := cachedir.Key(files, fmt.Sprint(path, cc.args, commonFlags, p, generated), header)
 	if err != nil {
 		return "", err
 	}
@@ -79,19 +81,61 @@ func build(ctx context.Context, compiler []string, p product, log io.Writer) (st
 	building.Lock()
 	defer building.Unlock()
 	return cachedir.Build("recorder", name, files, func(scratch string) error {
-		say(log, "building the recorder with %s, once", compiler[0])
-		for header, text := range generated {
-			if err := os.WriteFile(filepath.Join(scratch, header), []byte(text), 0o644); err != nil {
-				return err
+		say(log, "building the recorder with %s, once", cc.name)
+		compile := func(flags ...string) (string, error) {
+			for file, text := range generated {
+				if err := os.WriteFile(filepath.Join(scratch, file), []byte(text), 0o644); err != nil {
+					return "", err
+				}
 			}
+			return cc.run(scratch, "", slices.Concat(commonFlags, p.defines, flags)...)
 		}
-		cmd := compile(append(flags, "-o", name)...)
-		cmd.Dir = scratch
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("%s cannot build the recorder, which needs MPI 3.1 or later (%w):\n%.4000s", compiler[0], err, out)
+		// The first pass only finds out which procedures are wrapped by hand.
+		generated["others.h"] = ""
+		recorder, err := compile("-E", "-P")
+		if err == nil {
+			maps.Copy(generated, procedureHeaders(header, recorder))
+			_, err = compile(append(slices.Clip(p.flags), "-o", name)...)
 		}
-		return nil
+		return cc.explain(err, "cannot build the recorder, which needs MPI 3.1 or later")
 	})
+}
+
+// macroDefinition is a line that must not pass for a prototype.
+var macroDefinition = regexp.MustCompile(`(?m)^#define.*$`)
+
+// wrapper is the compiler wrapper of the program's MPI.
+type wrapper struct {
+	ctx        context.Context
+	name, path string
+	args       []string
+}
+
+func (w wrapper) run(dir, input string, args ...string) (string, error) {
+	cmd := exec.CommandContext(w.ctx, w.path, slices.Concat(w.args, args)...)
+	cmd.Dir, cmd.Stdin, cmd.WaitDelay = dir, strings.NewReader(input), time.Second
+	out, err := cmd.Output()
+	return string(out), err
+}
+
+// explain words a failure of the compiler. Ctrl-C reaches it too, and may end it before the context hears of that.
+func (w wrapper) explain(err error, problem string) error {
+	var exited *exec.ExitError
+	if err == nil {
+		return nil
+	}
+	select {
+	case <-w.ctx.Done():
+		return fmt.Errorf("the recorder's build was interrupted: %w", w.ctx.Err())
+	case <-time.After(200 * time.Millisecond):
+	}
+	switch {
+	case !errors.As(err, &exited):
+		return fmt.Errorf("building the recorder: %w", err)
+	case !exited.Exited():
+		return fmt.Errorf("the recorder's build was interrupted: %s ended with %w", w.name, err)
+	}
+	return fmt.Errorf("%s %s (%w)\n%.4000s", w.name, problem, err, exited.Stderr)
 }
 
 // generatedHeaders gives the C code the event model's own numbers and names.

@@ -17,8 +17,8 @@ import (
 	"github.com/rndv-project/rndv/traces"
 )
 
-// folder holds one job's files: "rank-N" and "note-PID" from the ranks, "job.json"
-// from the launcher, and for a rerun "plan-N" and "stall-0".
+// folder holds one job's files: "rank-N", "note-PID", "unrecorded-0" and the notices from
+// the ranks, "job.json" from the launcher, and for a rerun "plan-N" and "stall-0".
 type folder string
 
 const (
@@ -56,7 +56,7 @@ func (f folder) reset(command []string) error {
 	if err := os.MkdirAll(string(f), 0o777); err != nil {
 		return err
 	}
-	for _, prefix := range []string{"rank", "note", "plan", "stall"} {
+	for _, prefix := range []string{"rank", "note", "unrecorded", "early", "late", "end", "plan", "stall"} {
 		for _, n := range f.numbers(prefix) {
 			if _, err := os.Stat(filepath.Join(string(f), jobFile)); err != nil {
 				return fmt.Errorf("%s is in the way, and is not from a recording", f.path(prefix, n))
@@ -161,7 +161,31 @@ func (r ranks) still(at time.Time) time.Duration {
 }
 
 func (r ranks) stop(reason traces.StopReason, at time.Time) *traces.Stop {
-	return &traces.Stop{Reason: reason, At: traces.Time(max(at.UnixNano()-r.epoch(), 0)), Still: traces.Time(r.still(at))}
+	stop := &traces.Stop{Reason: reason, Still: traces.Time(r.still(at))}
+	if r.epoch() != 0 {
+		stop.At = traces.Time(max(at.UnixNano()-r.epoch(), 0))
+	}
+	if alive := r.lastAlive(); reason == traces.Exited && alive != 0 {
+		// Nobody saw the job end. The others may have stood still only because a rank was dead.
+		stop.Still, stop.Watched = min(stop.Still, traces.Time(r.still(time.Unix(0, alive)))), true
+	}
+	return stop
+}
+
+// lastAlive returns the last moment at which every rank that has not finalized was alive, or 0 if the files do not say.
+func (r ranks) lastAlive() (first int64) {
+	for h := range r.present {
+		if h.Flags&finalized != 0 {
+			continue
+		}
+		if h.Alive == 0 {
+			return 0
+		}
+		if first == 0 || h.Epoch+h.Alive < first {
+			first = h.Epoch + h.Alive
+		}
+	}
+	return first
 }
 
 func (r ranks) traceHeader(job jobInfo) traces.Header {

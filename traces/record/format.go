@@ -46,6 +46,7 @@ type rankHeader struct {
 	Library                                                  [1024]byte
 	Turns, Summary, Start, PastStart, PastEnd, Copied        int64
 	Tuning                                                   [2048]byte
+	Alive                                                    int64
 }
 
 func cString(b []byte) string {

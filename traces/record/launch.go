@@ -155,10 +155,21 @@ func (r *run) command() *exec.Cmd {
 			exports = append(exports, "-x", name)
 		}
 	}
-	cmd := exec.Command(r.Command[0], slices.Concat(exports, r.keepPreloaded(r.Command[1:]))...)
+	cmd := exec.Command(r.Command[0], inEachProgram(exports, r.keepPreloaded(r.Command[1:]))...)
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = env, r.Stdin, r.Stdout, r.Stderr
 	cmd.WaitDelay = time.Second // for a process that outlives the launcher and holds its output open
 	return cmd
+}
+
+// inEachProgram puts options before each program of a launch such as "a : b", since they hold for one alone.
+func inEachProgram(options, args []string) []string {
+	all := slices.Clone(options)
+	for _, arg := range args {
+		if all = append(all, arg); arg == ":" {
+			all = append(all, options...)
+		}
+	}
+	return all
 }
 
 // keepPreloaded puts the recorder first where the launcher line sets LD_PRELOAD itself.

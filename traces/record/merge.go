@@ -24,23 +24,23 @@ func (f folder) merge(job jobInfo, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if len(headers) == 0 {
+	m := merger{folder: f, lines: newLines()}
+	if m.notices, m.headers = f.readNotices(headers); len(m.headers) == 0 {
 		return errNoRanks
 	}
-	records, err := f.snapshot(headers)
-	if err != nil {
+	if out == nil {
+		return nil
+	}
+	if m.records, err = f.snapshot(m.headers); err != nil {
 		return err
 	}
-	header := headers.traceHeader(job)
-	if header.Live {
-		f.settle(headers, &header)
-	}
-	if !slices.ContainsFunc(headers, func(h *rankHeader) bool { return h != nil && h.Turns > 2 }) {
-		_, err := f.join(headers, records, header, out)
+	header := m.traceHeader(job)
+	if !slices.ContainsFunc(m.headers, func(h *rankHeader) bool { return h != nil && h.Turns > 2 }) {
+		_, err := m.join(header, out)
 		return err
 	}
 	var windows bytes.Buffer
-	pasts, err := f.join(headers, records, header, &windows)
+	pasts, err := m.join(header, &windows)
 	if err != nil {
 		return err
 	}
@@ -51,15 +51,47 @@ func (f folder) merge(job jobInfo, out io.Writer) error {
 	return window.Align(t, pasts, out)
 }
 
+// merger is a folder's files at one moment.
+type merger struct {
+	folder  folder
+	headers ranks
+	records []*io.SectionReader
+	notices map[int]notices
+	lines   *lines
+}
+
+func (m *merger) traceHeader(job jobInfo) traces.Header {
+	header := m.headers.traceHeader(job)
+	if header.Live {
+		m.folder.settle(m.headers, &header)
+	}
+	if len(m.folder.numbers("unrecorded")) > 0 {
+		header.Lacks = append(header.Lacks, traces.LacksProcesses)
+	}
+	for rank, said := range m.notices {
+		if header.Processes[rank].Early = said.early != nil; said.end != nil {
+			header.Processes[rank].Exit = said.end.exit(m.headers.epoch(), m.lines)
+		}
+	}
+	return header
+}
+
 // join writes the ranks' records in the order of time, and returns what each says of the calls that it has dropped.
-func (f folder) join(headers ranks, records []*io.SectionReader, header traces.Header, out io.Writer) ([]*window.Past, error) {
+func (m *merger) join(header traces.Header, out io.Writer) ([]*window.Past, error) {
 	w := traces.NewWriter(out, header)
-	shared, epoch := newTables(w, len(headers)), headers.epoch()
+	shared, epoch := newTables(w, len(m.headers), m.lines), m.headers.epoch()
 	var readers byTime
-	pasts := slices.Repeat([]*window.Past{{}}, len(headers))
-	for h := range headers.present {
-		r := newRankReader(records[h.Rank], h, epoch, shared)
-		readers, pasts[h.Rank] = append(readers, r), &r.past
+	pasts := slices.Repeat([]*window.Past{{}}, len(m.headers))
+	for rank, h := range m.headers {
+		if early := m.notices[rank].early; early != nil {
+			e := early.event(epoch, shared, h == nil)
+			e.Start = 0 // the trace's clock begins with MPI_Init
+			w.Write(traces.WorldRank(rank), e)
+		}
+		if h != nil {
+			r := newRankReader(m.records[rank], h, epoch, shared)
+			readers, pasts[rank] = append(readers, r), &r.past
+		}
 	}
 	for heap.Init(&readers); len(readers) > 0; {
 		r := readers[0]
@@ -69,7 +101,10 @@ func (f folder) join(headers ranks, records []*io.SectionReader, header traces.H
 			continue
 		}
 		if r.err != nil && !errors.Is(r.err, io.EOF) && !errors.Is(r.err, io.ErrUnexpectedEOF) {
-			return nil, fmt.Errorf("%s: %w", f.path("rank", int(r.rank)), r.err)
+			return nil, fmt.Errorf("%s: %w", m.folder.path("rank", int(r.rank)), r.err)
+		}
+		if e := m.notices[int(r.rank)].lastCall(epoch, shared, r.endsInCall); e != nil && !r.wentOn {
+			w.Write(r.rank, e)
 		}
 		heap.Pop(&readers)
 	}

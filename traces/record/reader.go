@@ -5,7 +5,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/rndv-project/rndv/internal/window"
 	"github.com/rndv-project/rndv/traces"
@@ -28,6 +27,7 @@ type rankReader struct {
 	summarizing bool    // the summary of the past is being read
 	open        []*call // entered and not left, oldest first
 	spare       *call
+	endsInCall  bool
 }
 
 // call is an event under construction.
@@ -92,7 +92,7 @@ func (r *rankReader) nextPending() *traces.Event {
 	}
 	c := r.takeOpen(r.open[0].Thread)
 	r.open = slices.DeleteFunc(r.open, func(outer *call) bool { return outer.Thread == c.Thread })
-	c.Pending = true
+	c.Pending, r.endsInCall = true, true
 	return &c.Event
 }
 
@@ -192,7 +192,7 @@ func (r *rankReader) setCallField(c *call, key field, value int64) {
 		c.Site = r.sites[value]
 		c.belowRuntime = r.shared.runtimeSites[c.Site]
 	case fName:
-		c.Name = strings.TrimSuffix(strings.ToLower(string(r.bytes(value))), "_c")
+		c.Name = eventName(string(r.bytes(value)))
 	case fComm:
 		c.Comm = slot(r.comms, value, traces.NullComm)
 	case fRoot:

@@ -69,6 +69,7 @@ type Departure struct {
 // Run runs the job and writes its binary trace to out. Cancelling ctx stops the job as
 // an interrupt does, and the trace is still written. If nothing was recorded the error says
 // why, and the result still says how the job ended; it is nil if the job never started.
+// If the trace cannot be written the ranks' folder is kept, and the error names it. With a Dir, out may be nil.
 func (j *Job) Run(ctx context.Context, out io.Writer) (*Result, error) {
 	if len(j.Command) == 0 {
 		return nil, errors.New("there is no command to record")
@@ -84,16 +85,25 @@ func (j *Job) Run(ctx context.Context, out io.Writer) (*Result, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making a folder for the ranks' files: %w", err)
 	}
-	if j.Dir == "" {
-		defer os.RemoveAll(string(f))
-	}
+	kept := j.Dir != ""
+	defer func() {
+		if !kept {
+			_ = os.RemoveAll(string(f)) // it is only litter
+		}
+	}()
 	result, err := (&run{Job: j, folder: f, library: library, cuts: map[traces.WorldRank]int64{}}).untilDone(ctx)
-	if err != nil {
+	if result == nil {
 		return nil, err
 	}
+	if err != nil {
+		say(j.Log, "the folder will not say how the job ended: %v", err)
+	}
 	notes := f.notes()
-	if err = Merge(string(f), out); errors.Is(err, errNoRanks) {
+	switch err = f.merge(jobInfo{j.Command, &result.Stop}, out); {
+	case errors.Is(err, errNoRanks):
 		return result, fmt.Errorf("nothing was recorded: %s", j.whyNothing(result.Stop, notes))
+	case err != nil && !kept:
+		kept, err = true, fmt.Errorf("%w; the ranks' files are kept in %s", err, f)
 	}
 	for _, note := range append(notes, unseenARMCI(j.Command)...) {
 		say(j.Log, "%s", note)

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
+
+	"github.com/rndv-project/rndv/traces"
 )
 
 // module is a program or a shared library, as it was when it ran.
@@ -21,6 +23,21 @@ type module struct{ path, buildID string }
 type symbols struct {
 	functions []elf.Symbol // by address
 	dwarf     *dwarf.Data
+}
+
+// lines finds the source of sites, and reads each module once.
+type lines struct{ modules map[module]*symbols }
+
+func newLines() *lines { return &lines{map[module]*symbols{}} }
+
+func (l *lines) resolve(site traces.Site) traces.Site {
+	m := module{site.Module, site.BuildID}
+	if l.modules[m] == nil {
+		l.modules[m] = loadSymbols(m)
+	}
+	site.Function = l.modules[m].function(site.Offset)
+	site.File, site.Line = l.modules[m].line(site.Offset)
+	return site
 }
 
 func loadSymbols(m module) *symbols {

@@ -13,8 +13,8 @@ type tables struct {
 	w     *traces.Writer
 	ranks int
 
-	sites   map[traces.Site]traces.SiteID
-	modules map[module]*symbols
+	sites map[traces.Site]traces.SiteID
+	lines *lines
 
 	types        map[typeKey]traces.TypeID
 	typeNames    []string // by which expressions refer to each
@@ -41,9 +41,9 @@ type instance struct {
 	identity int64
 }
 
-func newTables(w *traces.Writer, ranks int) *tables {
+func newTables(w *traces.Writer, ranks int, lines *lines) *tables {
 	t := &tables{
-		w: w, ranks: ranks, sites: map[traces.Site]traces.SiteID{{}: 0}, modules: map[module]*symbols{},
+		w: w, ranks: ranks, sites: map[traces.Site]traces.SiteID{{}: 0}, lines: lines,
 		types: map[typeKey]traces.TypeID{{"byte", traces.Bounds{Size: 1, Extent: 1, TrueExtent: 1}}: traces.Byte}, typeNames: []string{"byte"},
 		comms: map[instance]traces.CommID{}, groupIDs: map[string]int{}, runtimeSites: map[traces.SiteID]bool{},
 	}
@@ -59,13 +59,7 @@ func newTables(w *traces.Writer, ranks int) *tables {
 func (t *tables) site(key traces.Site) traces.SiteID {
 	id, known := t.sites[key]
 	if !known {
-		m := module{key.Module, key.BuildID}
-		if t.modules[m] == nil {
-			t.modules[m] = loadSymbols(m)
-		}
-		site := key
-		site.Function = t.modules[m].function(key.Offset)
-		site.File, site.Line = t.modules[m].line(key.Offset)
+		site := t.lines.resolve(key)
 		id = t.w.AddSite(site)
 		t.sites[key], t.runtimeSites[id] = id, inRuntime(site)
 	}

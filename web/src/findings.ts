@@ -3,7 +3,7 @@ import { type App, type Panel, modeled, recorded } from "./app.ts";
 import { arrowhead, button, figure, h, hint, saveButton, show, svg } from "./dom.ts";
 import { counted, fromBase64, rankList, sentence } from "./format.ts";
 import { callLink, whyText } from "./message.ts";
-import type { Finding, Search } from "./types.ts";
+import type { Finding, Report, Search } from "./types.ts";
 
 function waitGraph(cycle: number[], behind: number[]): SVGSVGElement {
   const most = 10;
@@ -24,6 +24,30 @@ function waitGraph(cycle: number[], behind: number[]): SVGSVGElement {
     }),
     svg("text", { class: "faint", x: cx, y: cy + 4, "text-anchor": "middle" }, "waits for"),
     behind.length > 0 && svg("text", { x: cx, y: 2 * cy + 16, "text-anchor": "middle" }, `behind them: ${rankList(behind)}`));
+}
+
+/** Says how much of the job a report covers. Only a job that was judged whole has nothing wrong. */
+function extentOf(report: Report | undefined, hasFindings: boolean): HTMLElement[] {
+  if (!report) return [hint("Not judged yet.")];
+  const leftOut = report.left_out ?? [];
+  const undecided = (report.undecided ?? []).filter((text) => !leftOut.some(({ what }) => what === text));
+  const whole = report.complete && undecided.length === 0;
+  if (whole) return hasFindings ? [] : [h("p", { id: "verdict" }, "Nothing is wrong in this run.")];
+  return [
+    h("p", { id: "verdict" }, h("b", { class: "warning" }, report.verdict === "unfinished" ? "Unfinished. " : "Incomplete. "),
+      hasFindings ? "These findings are of the part that was judged." : "There is no finding in the part that was judged."),
+    ...(report.notes ?? []).map((note) => h("p", {}, sentence(note))),
+    ...leftOut.map(({ what, help }) => hint(`Not judged: ${what}.${help ? ` Next: ${help}.` : ""}`)),
+    ...undecided.map((text) => hint(`Not judged: ${text}.`)),
+  ];
+}
+
+/** A stall's calls stand for groups of ranks. */
+function callsOf(app: App, { events, positions }: Finding): HTMLElement[] {
+  const states: Record<string, string> = { inside: "in", polling: "polling", after: "outside MPI since", absent: "not recorded" };
+  return positions?.flatMap(({ ranks, state, event }) => [
+    hint(`${ranks.length > 1 ? "Ranks" : "Rank"} ${rankList(ranks)}: ${states[state]}`), ...(event.index < 0 ? [] : [callLink(app, event)]),
+  ]) ?? events.map((event) => callLink(app, event));
 }
 
 interface Entry { finding: Finding; side: number; race?: Search["races"][number] }
@@ -78,7 +102,7 @@ export class FindingsPanel implements Panel {
       h("h3", {}, sentence(finding.message)),
       hint(`Blames the ${finding.blame} · ranks ${rankList(finding.ranks)} · ${counted(finding.count, "time")}`),
       race && button("Open its witness", () => app.attempt(this.openWitness(race)), { class: "primary" }),
-      ...finding.events.map((event) => callLink(app, event)),
+      ...callsOf(app, finding),
       ...(finding.notes ?? []).map((note) => h("p", {}, note)),
       finding.rule && h("p", {}, h("b", {}, "Rule "), sentence(finding.rule)),
       finding.help && h("p", {}, h("b", {}, "Try "), sentence(finding.help)));
@@ -94,8 +118,7 @@ export class FindingsPanel implements Panel {
       ...entries.map(({ finding, side, race }, i) =>
         h("button", { type: "button", class: "finding", "aria-pressed": String(i === this.chosen), onclick: () => this.choose(i) },
           h("b", { class: finding.severity }, `${finding.severity}: ${finding.kind}`), app.timed && side === modeled && !race && " on the model", h("span", {}, finding.message))),
-      entries.length === 0 && h("p", {}, "Nothing is wrong in this run."),
-      ...((app.findings ?? app.run?.report)?.undecided ?? []).map((text) => hint(`Undecided: ${text}.`)),
+      ...extentOf(app.findings ?? app.run?.report, entries.length > 0),
       search
         ? hint(`${counted(search.races.length, "race")}. The search is ${search.complete ? "complete" : `not complete: ${search.reason}`}.`)
         : button("Search the other schedules", () => app.attempt(this.explore()), { id: "explore" }));

@@ -30,17 +30,20 @@ export interface Finding {
   count: number;
   cycle?: number[];
   behind?: number[];
+  positions?: { ranks: number[]; state: string; event: CallEvent }[];
   notes?: string[];
   rule?: string;
   help?: string;
 }
 
-export interface Report { findings: Finding[]; undecided?: string[] }
-export interface Search extends Report { complete: boolean; reason?: string; races: { finding: number; unbuffered: boolean; witness: string }[] }
+export interface Omission { cause: string; what: string; help?: string }
+export interface Report { verdict: string; complete: boolean; findings: Finding[]; undecided?: string[]; left_out?: Omission[]; notes?: string[] }
+export interface Search extends Report { reason?: string; races: { finding: number; unbuffered: boolean; witness: string }[] }
 
 export interface RunReport extends Report {
   outcome: string;
   failure?: string;
+  recorded_errors?: number;
   digest: string;
   time_ns: number;
   messages: number;

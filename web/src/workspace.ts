@@ -67,7 +67,8 @@ export class Workspace {
     const found = this.findings.entries.map((entry) => entry.finding);
     this.panels.forEach((other, i) => {
       const grave = found.some((finding) => finding.severity === "error");
-      show(this.tabs[i], other.name, other === this.findings && found.length > 0 && h("span", { class: grave ? "badge grave" : "badge" }, String(found.length)));
+      show(this.tabs[i], other.name, other === this.findings && found.length > 0 && h("span", { class: grave ? "badge grave" : "badge" }, String(found.length)),
+        other === this.findings && found.length === 0 && this.app.findings?.complete === false && h("span", { class: "badge", title: "Not all was judged" }, "?"));
       this.tabs[i].setAttribute("aria-selected", String(other === panel));
       this.tabs[i].tabIndex = other === panel ? 0 : -1;
     });

@@ -79,9 +79,11 @@ static inline int finish(struct call *c, int rc) {
 #define ENTRY(symbol, name, profiled, parameters, arguments) \
     int symbol parameters { \
         __typeof__(PASTE(PMPI_, name)) *real = NEXT(name, profiled); \
+        const intptr_t words[] = PASTE(WORDS_, name) arguments; \
+        bool outermost = INVOKE(name, words); \
         struct call c; \
-        if (!begin(&c, __builtin_return_address(0), __builtin_frame_address(0), profiled)) return real arguments; \
-        return finish(&c, PASTE(on_, name)(&c, real, SPREAD arguments)); \
+        if (!begin(&c, __builtin_return_address(0), __builtin_frame_address(0), profiled)) return dismiss(outermost, real arguments); \
+        return dismiss(outermost, finish(&c, PASTE(on_, name)(&c, real, SPREAD arguments))); \
     }
 
 #ifdef RNDV_LINKED
@@ -103,9 +105,9 @@ __attribute__((noinline)) static void put_callers(struct call *c) {
 
 static void describe(struct call *c, int name) {
     lock();
-    if (!self.id) self.id = ++thread_count;
+    if (!self.id && (self.id = ++thread_count) == 1) journal.caller = pthread_self(), journal.caller_id = syscall(SYS_gettid);
     if (!self.draft.bytes) pthread_setspecific(thread_end, &self);
-    c->name = name, journal.caller = pthread_self();
+    c->name = name;
     c->draft->size = 0;
     put(c->draft, F_CALL, name);
     put(c->draft, F_SITE, site_id(c->caller, c->frame));

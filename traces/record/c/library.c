@@ -23,6 +23,7 @@
 /* Linked into the program, the recorder is an ordinary user of the profiling interface. */
 #define NEXT(name, profiled) PASTE(PMPI_, name)
 static bool is_beneath(void *address) { return (void)address, true; }
+static bool has_library(void) { return true; }
 
 #else
 
@@ -61,6 +62,9 @@ static void *library_symbol(const char *name) {
     void *library = ONCE(open_library());
     return library ? dlsym(library, name) : NULL;
 }
+
+/* A serial program may have stubs with MPI's names. */
+static bool has_library(void) { return library_symbol("PMPI_Initialized"); }
 
 #ifdef OPEN_MPI
 /* The program's own copy of a variable comes first, as it does for the library. */

@@ -12,7 +12,8 @@ static struct {
     int64_t clock;         /* the time of the last record */
     uint64_t poll_run;     /* changes when failed polls can no longer join earlier ones */
     int64_t half;          /* the size of each half, if only the latest calls are kept */
-    pthread_t caller;      /* the thread that made the last call */
+    pthread_t caller;      /* the thread that made the first call, and its id */
+    pid_t caller_id;
     bool locked;
 } journal;
 
@@ -23,10 +24,14 @@ static void lock(void) {
 
 static void unlock(void) { __atomic_clear(&journal.locked, __ATOMIC_RELEASE); }
 
+static char *path_in_dir(char path[PATH_MAX + 64], const char *prefix, int number) {
+    snprintf(path, PATH_MAX + 64, "%s/%s-%d", journal.dir, prefix, number);
+    return path;
+}
+
 static int open_in_dir(int flags, const char *prefix, int number) {
     char path[PATH_MAX + 64];
-    snprintf(path, sizeof path, "%s/%s-%d", journal.dir, prefix, number);
-    return open(path, flags | O_CLOEXEC, 0666);
+    return open(path_in_dir(path, prefix, number), flags | O_CLOEXEC, 0666);
 }
 
 /* note leaves a message for `replay`, or failing that for the user. */
@@ -39,6 +44,13 @@ __attribute__((format(printf, 1, 2))) static void note(const char *format, ...) 
     int fd = open_in_dir(O_WRONLY | O_CREAT | O_APPEND, "note", getpid());
     if (fd < 0 || dprintf(fd, "%s\n", text) < 0) fprintf(stderr, "rndv: %s\n", text);
     if (fd >= 0) close(fd);
+}
+
+/* note_unrecorded is for a part of the job that no rank's file has, so that the trace does not pass for all of it. */
+static void note_unrecorded(const char *text) {
+    int fd = open_in_dir(O_WRONLY | O_CREAT, "unrecorded", 0);
+    if (fd >= 0) close(fd);
+    note("%s", text);
 }
 
 static void set_flag(int flag) { __atomic_fetch_or(&journal.header->flags, flag, __ATOMIC_RELEASE); }

@@ -1,6 +1,6 @@
 /* rndv's recorder: wraps an MPI program's calls and appends them to one file for each rank.
  *
- * The parts are compiled as one unit, so that the only names the library exports are MPI's own
+ * The parts are compiled as one unit, so that the library exports only the names that it wraps
  * and the fast path is inlined. Each part uses only those above it. */
 #define _GNU_SOURCE
 #define OMPI_OMIT_MPI1_COMPAT_DECLS 0
@@ -26,6 +26,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
@@ -46,6 +47,7 @@
 #include "memory.c"
 #include "types.c"
 #include "payload.c"
+#include "invocation.c"
 #include "call.c"
 #include "comms.c"
 #include "plan.c"
@@ -54,12 +56,14 @@
 #include "collectives.c"
 #include "history.c"
 #include "watch.c"
+#include "ending.c"
 
 #include "wrap_lifecycle.c"
 #include "wrap_requests.c"
 #include "wrap_probes.c"
 #include "wrap_comms.c"
-#include "wrap_unmodelled.c"
+#include "wrap_others.c"
+#include "wrap_exits.c"
 #ifdef RNDV_LINKED
 #include "wrap_armci.c"
 #endif

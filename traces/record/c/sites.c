@@ -16,45 +16,71 @@ static bool is_binding(const char *path) {
     return false;
 }
 
-static void put_build_id(const struct dl_phdr_info *module, const ElfW(Phdr) *segment) {
-    const char *at = (const char *)(module->dlpi_addr + segment->p_vaddr), *end = at + segment->p_memsz;
+/* A place is an address within a program or a shared library. */
+struct place {
+    const char *module; /* NULL if there is none; empty for the program */
+    uintptr_t offset;
+    const unsigned char *build_id;
+    size_t build_id_size;
+};
+
+static void find_build_id(struct place *place, const struct dl_phdr_info *module, const ElfW(Phdr) *segment) {
+    const unsigned char *at = (const void *)(module->dlpi_addr + segment->p_vaddr), *end = at + segment->p_memsz;
     while (segment->p_align <= 4 && at + sizeof(ElfW(Nhdr)) <= end) {
         const ElfW(Nhdr) *head = (const void *)at;
-        const char *name = at + sizeof *head, *body = name + (head->n_namesz + 3) / 4 * 4;
+        const unsigned char *name = at + sizeof *head, *body = name + (head->n_namesz + 3) / 4 * 4;
         at = body + (head->n_descsz + 3) / 4 * 4;
         if (at <= end && head->n_type == NT_GNU_BUILD_ID && head->n_namesz == 4 && !memcmp(name, "GNU", 4))
-            put_bytes(&definition, F_BUILD_ID, body, head->n_descsz);
+            place->build_id = body, place->build_id_size = head->n_descsz;
     }
 }
 
-enum { ELSEWHERE, IN_PROGRAM, IN_BINDING };
-
-static int describe_if_within(struct dl_phdr_info *module, size_t size, void *address) {
-    uintptr_t offset = (uintptr_t)address - module->dlpi_addr;
+/* The place's offset is the address itself until its module is found. */
+static int locate_if_within(struct dl_phdr_info *module, size_t size, void *data) {
+    struct place *place = data;
+    uintptr_t offset = place->offset - module->dlpi_addr;
     const ElfW(Phdr) *first = module->dlpi_phdr, *end = first + module->dlpi_phnum, *s = first;
     (void)size;
     while (s < end && (s->p_type != PT_LOAD || offset - s->p_vaddr >= s->p_memsz)) s++;
-    if (s == end) return ELSEWHERE;
-    if (is_binding(module->dlpi_name)) return IN_BINDING;
-    char *path = realpath(*module->dlpi_name ? module->dlpi_name : "/proc/self/exe", NULL);
-    put_text(&definition, F_NAME, path ? path : module->dlpi_name);
-    free(path);
-    put(&definition, F_OFFSET, offset);
+    if (s == end) return false;
+    place->module = module->dlpi_name, place->offset = offset;
     for (s = first; s < end; s++)
-        if (s->p_type == PT_NOTE) put_build_id(module, s);
-    return IN_PROGRAM;
+        if (s->p_type == PT_NOTE) find_build_id(place, module, s);
+    return true;
+}
+
+static struct place locate(void *address) {
+    struct place place = {.offset = KEY(address)};
+    dl_iterate_phdr(locate_if_within, &place);
+    return place;
+}
+
+static const char *path_of(const struct place *place, char path[PATH_MAX]) {
+    return realpath(*place->module ? place->module : "/proc/self/exe", path) ? path : place->module;
+}
+
+static void put_place(const struct place *place) {
+    char path[PATH_MAX];
+    put_text(&definition, F_NAME, path_of(place, path));
+    put(&definition, F_OFFSET, place->offset);
+    if (place->build_id) put_bytes(&definition, F_BUILD_ID, place->build_id, place->build_id_size);
+}
+
+__attribute__((noinline)) static struct site *define_site(void *return_address) {
+    struct site *site = zeroed(1, sizeof *site);
+    table_set(&sites, KEY(return_address), site);
+    /* One byte back is within the call instruction, and so on its line. */
+    struct place place = locate((char *)return_address - 1);
+    if (place.module && is_binding(place.module)) return site;
+    if (place.module) put_place(&place);
+    put(&definition, F_SLOT, site->id = ++site_count);
+    append_definition(R_SITE);
+    return site;
 }
 
 static struct site *site_at(void *return_address) {
     struct site *site = table_get(&sites, KEY(return_address));
-    if (site) return site;
-    table_set(&sites, KEY(return_address), site = zeroed(1, sizeof *site));
-    /* One byte back is within the call instruction, and so on its line. */
-    if (dl_iterate_phdr(describe_if_within, (char *)return_address - 1) != IN_BINDING) {
-        put(&definition, F_SLOT, site->id = ++site_count);
-        append_definition(R_SITE);
-    }
-    return site;
+    return site ? site : define_site(return_address);
 }
 
 /* Unwinding takes microseconds, but a binding's frames keep their size. So the place where

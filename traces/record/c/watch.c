@@ -1,5 +1,5 @@
-/* A thread that wakes now and then, so that the calls themselves pay nothing. It takes the stack of
- * a call that stays blocked, and copies a node-local file to the shared folder. */
+/* A thread that wakes now and then, so that the calls themselves pay nothing. It shows that the rank
+ * is alive, takes the stack of a call that stays blocked, and copies a node-local file to the shared folder. */
 
 enum { MOST_FRAMES = 96, SHOWN_FRAMES = 12 };
 #define LOOK_EVERY INT64_C(200000000)
@@ -32,19 +32,34 @@ static void sample_stack(int number) {
     errno = program_errno;
 }
 
+/* A signal would cut short a sleep of the thread, as in a callback. So it is sent by a timer on the thread's
+ * own processor time, which runs out only while the thread runs. */
+static bool start_stack_timer(timer_t *timer) {
+    clockid_t clock;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = STACK_SIGNAL};
+    event._sigev_un._tid = journal.caller_id;
+    if (pthread_getcpuclockid(journal.caller, &clock) || timer_create(clock, &event, timer)) return false;
+    while (!sem_trywait(&watch.answered)) continue; /* late answers to an earlier timer */
+    timer_settime(*timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1000000}, NULL);
+    return true;
+}
+
 static void record_stack(void) {
     static struct draft stack;
     struct sigaction current;
+    timer_t timer;
     sigaction(STACK_SIGNAL, NULL, &current);
     lock();
     int64_t since = journal.header->progress;
-    /* A rank that polls is in and out of the library, and a signal could cut short its own sleep. */
+    /* A rank that polls is in and out of the library. */
     bool blocked = journal.on && journal.header->inside == 1 && since != watch.sampled && journal.header->polled <= since && now() - since > BLOCKED_AFTER;
-    blocked = blocked && thread_count == 1 && current.sa_handler == sample_stack && !pthread_kill(journal.caller, STACK_SIGNAL);
+    blocked = blocked && thread_count == 1 && current.sa_handler == sample_stack && start_stack_timer(&timer);
     unlock();
     if (!blocked) return;
+    bool answered = wait_on(&watch.answered, LOOK_EVERY);
+    timer_delete(timer);
+    if (!answered) return;
     watch.sampled = since;
-    if (!(watch.takes_stacks = wait_on(&watch.answered, 5 * LOOK_EVERY))) return;
     lock();
     stack.size = 0;
     for (int i = watch.first_frame, shown = 0; journal.header->progress == since && i < watch.frame_count && shown <= SHOWN_FRAMES; i++) {
@@ -105,10 +120,14 @@ static void copy_to_shared(void) {
     STORE(watch.shared, -1);
 }
 
+static void retract_outlived_end(void);
+
 static void *run_watcher(void *unused) {
     for (bool on = true; on;) {
         wait_on(&watch.wake, LOOK_EVERY);
         on = LOAD(journal.on);
+        STORE(journal.header->alive, now());
+        retract_outlived_end();
         if (on && watch.takes_stacks) record_stack();
         bool asked = __atomic_exchange_n(&watch.asked, false, __ATOMIC_SEQ_CST);
         if (watch.shared >= 0 && (asked || !on || now() - watch.copied_at >= watch.copy_every)) copy_to_shared();

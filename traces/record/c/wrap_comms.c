@@ -71,8 +71,9 @@ WRAP(Comm_set_info, (MPI_Comm comm, MPI_Info info), (comm, info)) {
     return leave(c);
 }
 
-static int free_comm(struct call *c, int (*real)(MPI_Comm *), MPI_Comm *handle) {
+static int free_comm(struct call *c, int (*real)(MPI_Comm *), MPI_Comm *handle, const char *name) {
     describe_on(c, CALL_Comm_free, handle ? *handle : MPI_COMM_NULL);
+    if (name) name_call(c, name);
     unsigned generation = c->comm->generation;
     enter(c);
     c->runs_callbacks = true;
@@ -81,5 +82,5 @@ static int free_comm(struct call *c, int (*real)(MPI_Comm *), MPI_Comm *handle) 
     return leave(c);
 }
 
-WRAP(Comm_free, (MPI_Comm *comm), (comm)) { return free_comm(c, real, comm); }
-WRAP(Comm_disconnect, (MPI_Comm *comm), (comm)) { return free_comm(c, real, comm); }
+WRAP(Comm_free, (MPI_Comm *comm), (comm)) { return free_comm(c, real, comm, NULL); }
+WRAP(Comm_disconnect, (MPI_Comm *comm), (comm)) { return free_comm(c, real, comm, "Comm_disconnect"); }

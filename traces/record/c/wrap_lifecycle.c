@@ -31,7 +31,7 @@ static void refuse_other_library(void) {
 static void refuse_other_library(void) { own_threads = true; /* they cannot be seen */ }
 #endif
 
-static void stop_in_child(void) { journal.on = false; }
+static void stop_in_child(void) { journal.on = false, life.phase = UNRECORDED; }
 
 /* Only the libraries' own settings are kept, and of those not what a launcher adds to find its processes. */
 static void fill_tuning(char *lines, size_t room) {
@@ -70,14 +70,14 @@ static bool start_recording(void) {
     MPI_Comm parent;
     int rank, ranks;
     MPI(Comm_get_parent)(&parent);
-    if (parent != MPI_COMM_NULL) return note("spawned processes are not recorded"), false;
+    if (parent != MPI_COMM_NULL) return note_unrecorded("spawned processes are not recorded"), false;
     MPI(Comm_rank)(MPI_COMM_WORLD, &rank), MPI(Comm_size)(MPI_COMM_WORLD, &ranks);
     journal.fd = open_in_dir(O_RDWR | O_CREAT | O_EXCL, "rank", rank);
-    if (journal.fd < 0 && errno == EEXIST) return note("the command starts more than one MPI job, and only the first is recorded; without replay, give each job a folder of its own"), false;
+    if (journal.fd < 0 && errno == EEXIST) return note_unrecorded("the command starts more than one MPI job, and only the first is recorded; without replay, give each job a folder of its own"), false;
     if (journal.fd < 0 || !move_to_local_storage() || !(journal.header = map_part(0, HEADER_SIZE))) return note("a rank cannot write in %s: %s", journal.dir, strerror(errno)), false;
     fill_header(journal.header, rank, ranks);
     start_crc(), start_types(), start_comms(rank, ranks), start_plan(rank);
-    if (journal.header->payload != PAYLOAD_NONE) catch_faults();
+    watch_for_end();
     pthread_key_create(&thread_end, forget_thread);
     pthread_atfork(NULL, NULL, stop_in_child);
     journal.poll_run = 1;
@@ -92,31 +92,37 @@ static bool start_recording(void) {
 /* The folder is taken out of the environment, so that neither a second copy
  * of the recorder nor a program that this one starts writes there too. */
 static bool begin_init(void) {
-    const char *dir = getenv("RNDV_RECORD_DIR");
-    if (!dir) return false;
-    snprintf(journal.dir, sizeof journal.dir, "%s", dir);
+    if (!find_folder()) return false;
     unsetenv("RNDV_RECORD_DIR");
-    mkdir(journal.dir, 0777);
+    STORE(life.phase, RECORDING);
     refuse_other_library();
     start_clock();
     STORE(initializing, true);
     return true;
 }
 
-static int finish_init(int rc, void *caller, void *frame) {
+/* name_call gives the event a procedure's own name, where several procedures are one call of the event model. */
+static void name_call(struct call *c, const char *name) { put_text(c->draft, F_NAME, name); }
+
+static int finish_init(const struct procedure *procedure, int rc, void *caller, void *frame) {
     struct call c;
     STORE(initializing, false);
-    if (rc != MPI_SUCCESS || !start_recording() || !begin(&c, caller, frame, false)) return rc;
+    if (rc != MPI_SUCCESS || !start_recording()) STORE(life.phase, UNRECORDED);
+    if (!begin(&c, caller, frame, false)) return rc;
     describe(&c, CALL_Init);
+    if (procedure != &procedure_Init) name_call(&c, procedure->name);
     c.start = 1;
     enter(&c);
     return finish(&c, leave_with(&c, rc));
 }
 
+/* A second MPI_Init is a call like any that is only passed on. */
 #define INIT(symbol, name, profiled, parameters, arguments) \
     int symbol parameters { \
-        if (!begin_init()) return NEXT(name, profiled) arguments; \
-        return finish_init(NEXT(name, profiled) arguments, __builtin_return_address(0), __builtin_frame_address(0)); \
+        if (begin_init()) return finish_init(&procedure_##name, NEXT(name, profiled) arguments, __builtin_return_address(0), __builtin_frame_address(0)); \
+        const intptr_t words[] = WORDS_##name arguments; \
+        bool outermost = !LOAD(initializing) && LOAD(life.phase) != BEFORE_INIT && INVOKE(name, words); \
+        return dismiss(outermost, NEXT(name, profiled) arguments); \
     }
 
 INIT(MPI_Init, Init, false, (int *argc, char ***argv), (argc, argv))
@@ -124,7 +130,7 @@ INIT(MPI_Init_thread, Init_thread, false, (int *argc, char ***argv, int wanted, 
 PROFILED(INIT(PMPI_Init, Init, true, (int *argc, char ***argv), (argc, argv)))
 PROFILED(INIT(PMPI_Init_thread, Init_thread, true, (int *argc, char ***argv, int wanted, int *granted), (argc, argv, wanted, granted)))
 
-static int finalize(int (*real)(void), void *caller, void *frame, bool profiled) {
+static int record_finalize(int (*real)(void), void *caller, void *frame, bool profiled) {
     struct call c;
     if (!begin(&c, caller, frame, profiled)) return real();
     describe(&c, CALL_Finalize);
@@ -141,13 +147,33 @@ static int finalize(int (*real)(void), void *caller, void *frame, bool profiled)
     return finish(&c, rc);
 }
 
+static int finalize(int (*real)(void), void *caller, void *frame, bool profiled) {
+    bool outermost = invoke(&procedure_Finalize, NULL, caller, frame);
+    int rc = record_finalize(real, caller, frame, profiled);
+    if (!self.call && LOAD(life.phase) == RECORDING) STORE(life.phase, AFTER_FINALIZE), catch_faults(true);
+    return dismiss(outermost, rc);
+}
+
 int MPI_Finalize(void) { return finalize(NEXT(Finalize, false), __builtin_return_address(0), __builtin_frame_address(0), false); }
 PROFILED(int PMPI_Finalize(void) { return finalize(NEXT(Finalize, true), __builtin_return_address(0), __builtin_frame_address(0), true); })
 
-WRAP(Abort, (MPI_Comm comm, int code), (comm, code)) {
-    describe_on(c, CALL_Abort, comm);
-    put(c->draft, F_VALUE, code);
-    enter(c);
+/* An abort from an error handler or a signal's is within another call, and so has only its notice. */
+static int abort_job(int (*real)(MPI_Comm, int), MPI_Comm comm, int code, void *caller, void *frame, bool profiled) {
+    struct call c;
+    const intptr_t words[] = WORDS_Abort(comm, code);
+    bool outermost = invoke(&procedure_Abort, words, caller, frame), recorded = begin(&c, caller, frame, profiled);
+    if (recorded) {
+        describe_on(&c, CALL_Abort, comm);
+        put(c.draft, F_VALUE, code);
+        enter(&c);
+    }
+    post_end(was_told_to_stop() ? FROM_OUTSIDE : BY_ABORT, code, NULL, caller);
     copy_now();
-    return leave_with(c, real(comm, code));
+    int rc = real(comm, code);
+    return dismiss(outermost, recorded ? finish(&c, leave_with(&c, rc)) : rc);
 }
+
+#define ABORT(symbol, profiled) \
+    int symbol(MPI_Comm comm, int code) { return abort_job(NEXT(Abort, profiled), comm, code, __builtin_return_address(0), __builtin_frame_address(0), profiled); }
+
+ABORT(MPI_Abort, false) PROFILED(ABORT(PMPI_Abort, true))

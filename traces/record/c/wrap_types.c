@@ -7,6 +7,13 @@ static void put_new_type(struct call *c, struct type *t, MPI_Datatype handle, bo
     put(c->draft, F_DATATYPE, t->id);
 }
 
+static void enter_constructor(struct call *c, const char *name) {
+    describe(c, CALL_Type_create);
+    name_call(c, name);
+    put(c->draft, F_DATATYPE, NULL_ID);
+    enter(c);
+}
+
 static void enter_type_call(struct call *c, int name, int id) {
     describe(c, name);
     put(c->draft, F_DATATYPE, id);
@@ -16,7 +23,7 @@ static void enter_type_call(struct call *c, int name, int id) {
 /* The arguments are read only once the library has accepted them. */
 #define TYPE_CONSTRUCTOR(name, parameters, arguments, layout) \
     WRAP(name, (SPREAD parameters, MPI_Datatype *made), (SPREAD arguments, made)) { \
-        enter_type_call(c, CALL_Type_create, NULL_ID); \
+        enter_constructor(c, TEXT(name)); \
         if (returned(c, real(SPREAD arguments, made))) put_new_type(c, layout, *made, false); \
         return leave(c); \
     }
@@ -28,7 +35,7 @@ static struct type *resized_type(struct type *old, int64_t lb, int64_t extent) {
 }
 
 WRAP(Type_dup, (MPI_Datatype old, MPI_Datatype *made), (old, made)) {
-    enter_type_call(c, CALL_Type_create, NULL_ID);
+    enter_constructor(c, "Type_dup");
     if (returned(c, real(old, made))) {
         const struct type_handle *h = adopt_type(old, NULL);
         put_new_type(c, repeated_type("dup", 1, h->type), *made, h->committed);

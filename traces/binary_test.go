@@ -116,6 +116,22 @@ func TestVersion1Samples(t *testing.T) {
 	}
 }
 
+// Likewise for version 2, which adds how each process ended.
+func TestVersion2Samples(t *testing.T) {
+	for _, name := range []string{"v2.rndv", "v2.jsonl"} {
+		trace := parse(t, read(t, "testdata/"+name))
+		events := eventsOf(t, trace)
+		got := []any{trace.Damage, trace.Processes[0].Early, trace.Processes[1].Exit, trace.Stop.Watched, trace.Lacks, events[0][2].Misses, events[1][1].MPIName()}
+		want := []any{(*traces.Damage)(nil), true, &traces.Exit{
+			Cause: traces.ByLibrary, At: 900, Error: "count", Message: "invalid count", Call: "MPI_Type_vector(count=-3)",
+			Stack: []traces.Site{{File: "halo.c", Line: 12, Function: "main"}},
+		}, true, []traces.Gap{traces.LacksProcesses}, int64(40), "MPI_Type_vector"}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s:\n%s", name, diff)
+		}
+	}
+}
+
 func TestLoopsTakeFewBytes(t *testing.T) {
 	events := exchange(20000, false)
 	data := encode(t, events)
@@ -215,7 +231,7 @@ func Example() {
 	_ = trace.WriteText(os.Stdout)
 	fmt.Println(trace.Cursor(1).Next().MPIName())
 	// Output:
-	// {"format":"rndv-trace","version":1,"ranks":2,"kind":"scenario","sealed":true}
+	// {"format":"rndv-trace","version":2,"ranks":2,"kind":"scenario","sealed":true}
 	// {"rank": 0, "call": "send", "peer": 1, "count": 64}
 	// {"rank": 1, "call": "recv", "peer": "any", "count": 64}
 	// {"end": true}

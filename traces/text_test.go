@@ -141,7 +141,7 @@ func TestErrorsNameThePlaceAndCause(t *testing.T) {
 		"":                                       "empty",
 		"\x7fELF":                                "not an rndv trace",
 		`{"rank": 0, "call": "barrier"}`:         "line 1: a trace begins with a header",
-		`{"format": "rndv-trace", "version": 2}`: "version 2",
+		`{"format": "rndv-trace", "version": 3}`: "version 3",
 		`{"format": "rndv-trace", "ranks": 2000000000}`:                                   "--max-ranks",
 		header + "\n" + `{"rank": 2, "call": "barrier"}`:                                  `line 3: "rank" is 2, and must be from 0 to 1`,
 		header + `{"rank": 0, "call": "isned"}`:                                           `did you mean "isend"`,

@@ -58,7 +58,7 @@ func (c *convertCommand) losesNothing() bool {
 		return false
 	}
 	defer file.Close()
-	return file.Name() == c.In && trace.Damage == nil && !isExport(extensionOf(c.Output))
+	return file.Name() == c.In && c.part == nil && trace.Damage == nil && !isExport(extensionOf(c.Output))
 }
 
 func (c *convertCommand) export(perfetto bool) error {

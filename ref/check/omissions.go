@@ -127,6 +127,8 @@ func (c *checker) listEnd() {
 		c.leaveOut(JobStopped, "the rest of the job: it was read while it ran, or this is a part of its trace", "check it again when it has ended, and whole")
 	case stop != nil && stop.Status != 0 && (len(open) > 0 || !c.failedAfterFinalize):
 		c.leaveOut(JobStopped, fmt.Sprintf("the rest of the job, which ended with status %d%s", stop.Status, before), "if it was killed from outside, "+again)
+	case len(open) == t.Ranks && stop == nil && t.Lacking(traces.LacksCalls):
+		return // its source leaves out MPI_Finalize too
 	case len(open) > 0 || (finalizing && (stop == nil || stop.Still >= patience)):
 		c.leaveOut(JobStopped, "the rest of the job: the trace ends"+before, again)
 	default:

@@ -92,7 +92,11 @@ func (s *search) word(w *witness, f check.Finding, sus suspect) check.Finding {
 		recv, send := &w.Ops[mv.recv], &w.Ops[mv.send]
 		race.Message = fmt.Sprintf("if rank %d's wildcard takes rank %d's message, %s (%s)", recv.Rank, send.Rank, f.Message, f.Kind)
 		if sus.recv != mv.recv {
-			race.Events = append([]check.Event{w.OpEvent(mv.recv), w.OpEvent(mv.send)}, f.Events...)
+			choice := w.OpEvent(mv.recv)
+			isChoice := func(e check.Event) bool {
+				return e.Rank == choice.Rank && e.Index == choice.Index && e.Text == choice.Text
+			}
+			race.Events = append([]check.Event{choice, w.OpEvent(mv.send)}, slices.DeleteFunc(slices.Clone(f.Events), isChoice)...)
 		}
 		race.Ranks = slices.Compact(slices.Sorted(slices.Values(append([]rank{recv.Rank, send.Rank}, f.Ranks...))))
 		if recv.Decided && recv.Source != program.AnyPeer && recv.Source != send.Rank {

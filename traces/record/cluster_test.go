@@ -130,8 +130,8 @@ func TestAStallWithoutACycleShowsTheOddRank(t *testing.T) {
 			Command: mpi.Launch(3, compile(t, mpi.CC, marathon), "3", "stray"), Still: 3 * time.Second,
 			OnStall: func(string) bool { stalls++; return true },
 		})
-		r.wantKinds(t)
-		odd := r.report.Stopped[len(r.report.Stopped)-1]
+		r.wantKinds(t, check.Stall)
+		odd := r.report.Stopped[0]
 		if stalls != 1 || !slices.Equal(odd.Ranks, []traces.WorldRank{2}) || odd.State != "after" || odd.PID == 0 || odd.Host == "" {
 			t.Errorf("%d stalls, with the ranks at %+v", stalls, r.report.Stopped)
 		}

@@ -29,6 +29,8 @@ func TestBadEnds(t *testing.T) {
 		is("an exit after the crash is its effect", "aborted", exits(segv, plainExit), "init", "init"),
 		is("an error after an exit is its effect", "lifecycle", exits(plainExit, strings.Replace(gaveUp, "10", "30", 1)), "init", "recv peer=0 …"),
 		is("a crash after the job was stopped", "", exits(strings.Replace(segv, "10", "200", 1), ""), "init", "init"),
+		is("MPI_Finalize on the way out", "", busy, "finalize start_ns=3000 …", "recv peer=0 …"),
+		is("and before it", "deadlock", busy, "finalize start_ns=1000 …", "recv peer=0 …"),
 		is("a rank told to stop", "", exits(`"exit": {"cause": "outside"}`, ""), "abort …", "recv peer=0 …"),
 		is("an error that a peer on another node may have caused", "aborted?", exits(`"host": "a", `+gaveUp, `"host": "b"`), "recv peer=1 …", "init"),
 		is("a rank that dies in a call waits for nobody", "aborted", exits(gaveUp, ""), "recv peer=1 …", "recv peer=0 …"),

@@ -32,6 +32,18 @@ func (l *life) finalize(r *rank) {
 	l.phase, l.finalizer, l.finalizedAt, l.finalizing = afterFinalize, e.Thread, e.Start+e.Duration, e.Pending
 }
 
+// finalizesForStop reports whether the rank calls MPI_Finalize only because it was told to stop. What it leaves undone is no mistake.
+func (c *checker) finalizesForStop(r *rank) bool {
+	// Ctrl-C reaches the launcher no later than it does the recorder.
+	const headStart traces.Time = 250e6
+	if exit := c.trace.Process(r.id).Exit; exit != nil && exit.Cause == traces.FromOutside && exit.At <= r.event.Start {
+		return true
+	}
+	stop := c.trace.Stop
+	return stop != nil && stop.At != 0 &&
+		(stop.Reason == traces.TimedOut && r.event.Start > stop.At || stop.Reason == traces.Interrupted && r.event.Start > stop.At-headStart)
+}
+
 func (l *life) skipsCall(r *rank) bool { return l.skipped == r.cursor.Index()+1 }
 
 // isMisplaced reports a call that is known to lie before MPI_Init or after MPI_Finalize.

@@ -100,12 +100,14 @@ func (c *checker) leaveOut(cause Cause, what, help string) {
 func (c *checker) listEnd() {
 	const again = "record it again, and let it run to its end"
 	var open []traces.WorldRank
-	finalizing, diedEarly := false, false
+	var finalizing, diedEarly, toldToStop bool
 	for r := range c.eachRank {
 		if !r.reachesFinalize() && !c.scenario {
 			open = append(open, r.id)
 		}
 		diedEarly = diedEarly || (c.trace.Process(r.id).Early && c.trace.Len(r.id) == 1)
+		exit := c.trace.Process(r.id).Exit
+		toldToStop = toldToStop || (exit != nil && exit.Cause == traces.FromOutside && !exit.Finalized)
 		finalizing = finalizing || r.life.finalizing
 	}
 	before := " before " + traces.FormatRanks(open) + " reached MPI_Finalize"
@@ -125,6 +127,8 @@ func (c *checker) listEnd() {
 		c.leaveOut(JobStopped, "the rest of the job, which was interrupted"+before, again)
 	case t.Live:
 		c.leaveOut(JobStopped, "the rest of the job: it was read while it ran, or this is a part of its trace", "check it again when it has ended, and whole")
+	case toldToStop:
+		c.leaveOut(JobStopped, "the rest of the job, which was stopped from outside"+before, again)
 	case stop != nil && stop.Status != 0 && (len(open) > 0 || !c.failedAfterFinalize):
 		c.leaveOut(JobStopped, fmt.Sprintf("the rest of the job, which ended with status %d%s", stop.Status, before), "if it was killed from outside, "+again)
 	case len(open) == t.Ranks && stop == nil && t.Lacking(traces.LacksCalls):

@@ -222,7 +222,9 @@ func (c *checker) enterLocal(r *rank, e *traces.Event) {
 	case traces.Init:
 		c.initialize(r)
 	case traces.Finalize:
-		r.life.finalize(r)
+		if !c.finalizesForStop(r) {
+			r.life.finalize(r)
+		}
 	case traces.Unmodelled:
 		c.countUnmodelled(r, e)
 		r.doubtClock()

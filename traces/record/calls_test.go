@@ -101,7 +101,7 @@ func damageFolder(t *testing.T, dir string) {
 		}
 		var out bytes.Buffer
 		if err := record.Merge(dir, &out); cut {
-			if _, report := judge(t, out.Bytes()); err != nil || report.Verdict != check.Clean {
+			if _, report := judge(t, out.Bytes()); err != nil || report.Verdict != check.Unfinished {
 				t.Fatalf("cut at %d: %v, %+v", len(data), err, report.Findings)
 			}
 		}

@@ -143,6 +143,7 @@ func TestAHealthyJobStoppedFromOutsideGetsNoError(t *testing.T) {
 			signal      syscall.Signal
 		}
 		stops := []stop{{"endless", "timeout", 0}, {"endless-exits", "context", 0}, {"endless-exits", "rank", syscall.SIGTERM}, {"endless-aborts", "rank", syscall.SIGTERM}}
+		stops = append(stops, stop{"endless-finalizes", "context", 0})
 		for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGINT, syscall.SIGSEGV, syscall.SIGABRT, syscall.SIGUSR2} {
 			stops = append(stops, stop{"endless", "rank", signal})
 		}

@@ -141,7 +141,7 @@ func (n *notice) exit(epoch int64, lines *lines) *traces.Exit {
 		x.Cause = traces.FromOutside
 	}
 	if x.Cause == traces.FromOutside {
-		return &traces.Exit{Cause: x.Cause, At: x.At}
+		return &traces.Exit{Cause: x.Cause, At: x.At, Finalized: x.Finalized}
 	}
 	if n.call != "" {
 		x.Call = "MPI_" + n.call + "(" + n.arguments + ")"

@@ -134,12 +134,15 @@ static bool has_dead_peer(void) {
 /* A handler runs with its signal blocked, so this is how a rank looks that has been told to stop. */
 static bool was_told_to_stop(void) {
     static const int requests[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU};
+    struct sigaction action;
     sigset_t blocked;
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
     for (size_t i = 0; i < sizeof requests / sizeof *requests; i++)
-        if (sigismember(&blocked, requests[i])) return true;
-    return getppid() != life.parent;
+        if (sigismember(&blocked, requests[i]) && !sigaction(requests[i], NULL, &action) && action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN) return true;
+    return false;
 }
+
+static enum cause unless_stopped(enum cause own) { return was_told_to_stop() || getppid() != life.parent ? FROM_OUTSIDE : own; }
 
 /* post_end writes down the first sign of the rank's end. `number` is a signal, a status or an error class. */
 static void post_end(enum cause cause, int number, const char *message, void *from) {
@@ -162,13 +165,12 @@ static void post_end(enum cause cause, int number, const char *message, void *fr
 static void retract_end(void) {
     char path[PATH_MAX + 64];
     unlink(path_in_dir(path, "end", journal.header->rank));
-    STORE(life.cause, ALIVE);
+    STORE(life.may_recover, false), STORE(life.cause, ALIVE);
 }
 
 static void retract_outlived_end(void) {
     const int64_t longest_death = INT64_C(5000000000);
-    enum cause cause = LOAD(life.cause);
-    if ((cause == BY_SIGNAL || cause == FROM_OUTSIDE) && life.at && now() - life.at > longest_death) retract_end();
+    if (LOAD(life.may_recover) && now() - life.at > longest_death) retract_end();
 }
 
 static struct sigaction earlier_actions[NSIG];
@@ -180,7 +182,7 @@ static void handle_fault(int number, siginfo_t *info, void *context) {
     if (on_fault && (number == SIGSEGV || number == SIGBUS)) siglongjmp(*on_fault, 1);
     bool is_sent = info->si_code <= 0, is_first = !LOAD(life.cause) && !handled_by_program[number];
     if (is_first) post_end(is_sent && info->si_pid != getpid() ? FROM_OUTSIDE : BY_SIGNAL, number, NULL, __builtin_return_address(0));
-    if (is_first) copy_now();
+    if (is_first && LOAD(life.cause)) STORE(life.may_recover, true), copy_now();
     if ((earlier->sa_flags & (SA_SIGINFO | SA_RESETHAND)) != SA_SIGINFO) {
         sigaction(number, earlier, NULL); /* the fault happens again, and is its to handle */
         if (is_sent) raise(number);
@@ -225,7 +227,7 @@ static void post_exit(int status, void *from) {
         if (LOAD(life.cause) == BY_SIGNAL) retract_end();
         return;
     }
-    post_end(was_told_to_stop() ? FROM_OUTSIDE : BY_EXIT, status & 0xff, NULL, from);
+    post_end(unless_stopped(BY_EXIT), status & 0xff, NULL, from);
 }
 
 /* find_folder reports whether the process is to be recorded. */

@@ -30,6 +30,7 @@ static struct {
     enum cause cause; /* of the end that has been written down */
     pthread_t thread; /* that met it */
     int64_t at;
+    bool may_recover; /* it is a signal, which the program may yet handle */
     pid_t parent;
 } life;
 

@@ -5,26 +5,25 @@ static void on_normal_exit(int status, void *unused) {
     post_exit(status, __builtin_return_address(0));
 }
 
-#ifndef RNDV_LINKED
 static void (*next_exit)(int);
 
 /* It is called after vfork and in signal handlers, where the next one could not be looked up. */
-void _exit(int status) {
+LINKAGE void _exit(int status) {
     post_exit(status, __builtin_return_address(0));
     if (next_exit) next_exit(status);
     for (;;) syscall(SYS_exit_group, status);
 }
 
-void _Exit(int status) __attribute__((alias("_exit")));
+LINKAGE void _Exit(int status) __attribute__((alias("_exit")));
 
 /* A library that meets a fatal error has the launcher kill every rank, this one too, so it may never exit.
  * An error handler would learn of it, but would change which handler the program inherits and what the
  * library prints. So the error is taken from the last thing that each library does before it aborts. */
-static void post_library_error(int code, const char *message, void *from) {
-    if (invoked.frame) post_end(BY_LIBRARY, error_class(code), message, from), copy_now();
+__attribute__((unused)) static void post_library_error(int code, const char *message, void *from) {
+    if (invoked.frame) post_end(getppid() == life.parent ? BY_LIBRARY : FROM_OUTSIDE, error_class(code), message, from), copy_now();
 }
 
-#ifdef OPEN_MPI
+#if defined(OPEN_MPI) && !defined(RNDV_LINKED) /* a static library's own could not be called */
 int ompi_mpi_abort(MPI_Comm comm, int code) {
     char message[MPI_MAX_ERROR_STRING] = "";
     int length;
@@ -34,16 +33,15 @@ int ompi_mpi_abort(MPI_Comm comm, int code) {
     }
     return ((__typeof__(ompi_mpi_abort) *)library_symbol("ompi_mpi_abort"))(comm, code);
 }
-#else
-int fputs(const char *text, FILE *stream) {
+#elif !defined(OPEN_MPI)
+LINKAGE int fputs(const char *text, FILE *stream) {
     int code = MPI_ERR_OTHER;
     if (invoked.frame && stream == stderr && LOAD(life.phase) == RECORDING && strstr(text, "Fatal error in ")) {
         sscanf(text, "Abort(%d)", &code);
         post_library_error(code, text, __builtin_return_address(0));
     }
-    return ((__typeof__(fputs) *)ONCE(dlsym(RTLD_NEXT, "fputs")))(text, stream);
+    return !*text || fwrite(text, strlen(text), 1, stream) ? 1 : EOF;
 }
-#endif
 #endif
 
 /* Exit handlers run last to first, so this one comes after any that calls MPI_Finalize. */

@@ -149,6 +149,7 @@ static int record_finalize(int (*real)(void), void *caller, void *frame, bool pr
 
 static int finalize(int (*real)(void), void *caller, void *frame, bool profiled) {
     bool outermost = invoke(&procedure_Finalize, NULL, caller, frame);
+    if (was_told_to_stop()) post_end(FROM_OUTSIDE, 0, NULL, caller);
     int rc = record_finalize(real, caller, frame, profiled);
     if (!self.call && LOAD(life.phase) == RECORDING) STORE(life.phase, AFTER_FINALIZE), catch_faults(true);
     return dismiss(outermost, rc);
@@ -167,7 +168,7 @@ static int abort_job(int (*real)(MPI_Comm, int), MPI_Comm comm, int code, void *
         put(c.draft, F_VALUE, code);
         enter(&c);
     }
-    post_end(was_told_to_stop() ? FROM_OUTSIDE : BY_ABORT, code, NULL, caller);
+    post_end(unless_stopped(BY_ABORT), code, NULL, caller);
     copy_now();
     int rc = real(comm, code);
     return dismiss(outermost, recorded ? finish(&c, leave_with(&c, rc)) : rc);

@@ -34,6 +34,8 @@ static int descend(int depth) {
 
 static void give_up(MPI_Comm *comm, int *code, ...) { (void)code, MPI_Abort(*comm, 1); /* handler */ }
 static void exit_on_signal(int number) { exit(number); }
+static volatile sig_atomic_t stopped;
+static void note_signal(int number) { stopped = number; }
 static void abort_on_signal(int number) { MPI_Abort(MPI_COMM_WORLD, number); }
 
 static sigjmp_buf recovery;
@@ -109,8 +111,13 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &me);
     if (is("unguards")) sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = unguard, .sa_flags = SA_SIGINFO}, NULL);
     if (is("endless-exits")) signal(SIGTERM, exit_on_signal);
+    if (is("endless-finalizes") && me == 1) signal(SIGTERM, note_signal);
+    if (is("endless-finalizes") && me == 0) signal(SIGTERM, SIG_IGN);
     if (is("endless-aborts")) signal(SIGTERM, abort_on_signal);
-    for (int step = 0; step < 4 || !strncmp(way, "endless", 7); step++) exchange(step);
+    for (int step = 0; step < 4 || !strncmp(way, "endless", 7); step++) {
+        if (stopped) return MPI_Finalize();
+        exchange(step);
+    }
     if (me == 1) end_badly(), do_legal_things();
     if (is("polls")) wait_in_a_window();
     exchange(0);

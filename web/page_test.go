@@ -23,7 +23,7 @@ import (
 	"github.com/rndv-project/rndv/web"
 )
 
-var screenshot = flag.String("screenshot", "", "write the README's picture to this file")
+var screenshot = flag.String("screenshot", "", "write pictures of the page to this folder; the README's is visualizer.png")
 
 func example(t testing.TB, name string) []byte {
 	data, err := fs.ReadFile(rndv.Examples(), name)
@@ -167,6 +167,18 @@ func TestDroppedFiles(t *testing.T) {
 
 	b.drop("cut.rndv", recording[:len(recording)/2])
 	b.sees(".story", "cut off at byte")
+	b.click("[role=tab]", "Findings")
+	b.sees("#verdict", "Unfinished")
+
+	b.drop("hung.jsonl", []byte(`{"format": "rndv-trace", "ranks": 3, "kind": "recording", "stop": {"reason": "timeout", "still_ns": 3000000000}}
+		{"rank": 0, "call": "barrier", "returned": false, "at": "a.c:7"}
+		{"rank": 1, "call": "unmodelled", "name": "win_fence", "returned": false, "at": "a.c:5"}
+		{"rank": 2, "call": "barrier", "returned": false, "at": "a.c:7"}`))
+	b.sees("header", "3 ranks")
+	b.click("[role=tab]", "Findings")
+	b.sees(".finding", "warning: stall")
+	b.sees("#verdict", "Incomplete. These findings are of the part that was judged")
+	b.picture("stall")
 
 	b.drop("wide.rndv", halo(t, workload.Halo{Side: 16, Steps: 10}))
 	b.sees("header", "256 ranks")
@@ -238,13 +250,20 @@ func TestScreenshot(t *testing.T) {
 	b.open(serve(t, contentOf(t, "", nil)) + "#example=eager-and-rendezvous")
 	b.click(".row", "CTS")
 	b.draws("[1-9] packets")
+	b.picture("visualizer")
+}
+
+func (b *browser) picture(name string) {
+	if *screenshot == "" {
+		return
+	}
 	b.do(chromedp.EmulateViewport(1366, 860), chromedp.Sleep(time.Second))
 	picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 	if err == nil {
-		err = os.WriteFile(*screenshot, picture, 0o644)
+		err = os.WriteFile(filepath.Join(*screenshot, name+".png"), picture, 0o644)
 	}
 	if err != nil {
-		t.Fatal(err)
+		b.t.Fatal(err)
 	}
 }
 

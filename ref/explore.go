@@ -87,7 +87,7 @@ func Explore(t *traces.Trace, request ExploreRequest, outputs ExploreOutputs) (*
 		})
 	}
 	if response.Coverage.Complete = len(response.LeftOut) == 0; !response.Coverage.Complete {
-		response.Search.Complete, response.Reason = false, cmp.Or(search.Reason, "a part of the job is left out")
+		response.Complete, response.Reason = false, cmp.Or(search.Reason, "a part of the job is left out")
 	}
 	response.Verdict = verdictOf(response.Findings, report.Unfinished, request.Strict)
 	if outputs.Witness == nil || len(races) == 0 {

@@ -82,8 +82,7 @@ func (c *checkCommand) recordAndJudge(request ref.CheckRequest) error {
 		err = c.judge(request, r.trace, cmp.Or(c.Recording.Output, c.Recording.Dir), failure)
 	}
 	if errors.As(err, new(exitStatus)) {
-		r.release(nil)
-		return err
+		return cmp.Or(r.release(nil), err)
 	}
 	if err = r.release(err); failure == "" {
 		return err

@@ -77,7 +77,7 @@ func TestNoRecordingIsLost(t *testing.T) {
 		step{"out=full.rndv; " + onFullDisk, 0, append(kept, "cannot write full.rndv")},
 		step{"out=full.jsonl; " + onFullDisk, 0, kept},
 		// The terminal is gone too, as when a connection drops.
-		step{`mkfifo tty; true <tty & replay record -o hup.rndv -- mpirun -np 2 ./app endless >tty 2>&1 & ` + untilRanksRun +
+		step{`mkfifo tty; true <tty & env --default-signal replay record -o hup.rndv -- mpirun -np 2 ./app endless >tty 2>&1 & ` + untilRanksRun +
 			`; kill -HUP $!; wait $!; echo status $?; replay check hup.rndv; ` + noLitter, 0, []string{"status 130", "interrupted", "!error[", "litter: ."}},
 		step{`replay record -o killed.rndv --dir job -- mpirun -np 2 ./app plainly; rm job/job.json; replay check job`, 0, []string{"clean: 2 ranks"}},
 	)

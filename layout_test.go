@@ -16,14 +16,28 @@ import (
 
 const module = "github.com/rndv-project/rndv"
 
-// floors gives each package its floor. A package imports only from lower ones.
+// floors gives each folder its floor. A package stands on that of the nearest folder above it,
+// and imports only from lower floors, or from within that folder.
 var floors = map[string]int{
-	".": 0, "hwmodel": 10, "hwmodel/verbs": 11, "hwmodel/ptl": 11, "traces": 10,
-	"ref/datatype": 20, "ref/match": 20, "ref/transport": 21,
-	"ref/ib": 30, "ref/portals": 30, "ref/llc": 30, "ref/armci": 30,
-	"ref/sim": 40, "ref/check": 40, "ref/explore": 50, "ref": 60,
-	"wasmhost": 70, "wasmhost/guest": 70, "traces/record": 70, "traces/convert": 70,
-	"proptest": 80, "web": 80, "cmd/replay": 90,
+	".": 0, "internal/base": 0, "internal/mpi": 0, "internal/matchbits": 0, "internal/seam": 0,
+	"hwmodel": 10, "traces": 10,
+	"ref/datatype": 20, "ref/match": 20, "ref/transport": 21, "ref/internal/regcache": 22,
+	"ref/ib": 30, "ref/portals": 30, "ref/llc": 30, "ref/armci": 30, "internal/calls/calltext": 30,
+	"ref/sim": 40, "ref/check": 40, "internal/calls/program": 41,
+	"ref/explore": 50, "ref/internal": 51, "internal/excerpt": 50,
+	"ref":           60,
+	"internal/host": 70, "wasmhost": 71, "traces/record": 71, "traces/convert": 71,
+	"internal/host/tracefile": 72, "internal/host/confirm": 73,
+	"internal/gen": 80, "internal/testkit": 81, "proptest": 82, "web": 82,
+	"cmd/replay": 90, "internal/cmd": 90,
+}
+
+func placeOf(name string) string {
+	for ; ; name = path.Dir(name) {
+		if _, placed := floors[name]; placed {
+			return name
+		}
+	}
 }
 
 type source struct {
@@ -85,21 +99,25 @@ func reach(packages map[string]*source, from string) []string {
 
 func TestPackagesImportOnlyFromLowerFloors(t *testing.T) {
 	packages := sources(t)
-	for name, floor := range floors {
-		if packages[name] == nil {
-			continue
+	for name := range packages {
+		place := placeOf(name)
+		if place == "." && name != "." {
+			t.Errorf("%s has no floor", name)
 		}
-		for _, needed := range reach(packages, name)[1:] {
-			if other, placed := floors[needed]; placed && other >= floor {
+		for _, needed := range reach(packages, name) {
+			if other := placeOf(needed); other != place && floors[other] >= floors[place] {
 				t.Errorf("%s needs %s", name, needed)
 			}
 		}
+	}
+	if folders := must(filepath.Glob("internal/*")); len(folders) > 10 {
+		t.Errorf("internal/ has more than ten folders: %v", folders)
 	}
 }
 
 func TestCheckerAndSimulatorShareNoMatcher(t *testing.T) {
 	packages := sources(t)
-	allowed := []string{"ref/check", "traces", "ref/datatype", "internal/idmap", "internal/suggest", "internal/calltext", "internal/mpi", "internal/safejson"}
+	allowed := []string{"ref/check", "traces", "ref/datatype", "internal/base/idmap", "internal/base/suggest", "internal/calls/calltext", "internal/mpi", "internal/base/safejson"}
 	for _, needed := range reach(packages, "ref/check") {
 		if !slices.Contains(allowed, needed) {
 			t.Errorf("ref/check needs %s", needed)

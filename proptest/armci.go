@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/armcigen"
+	"github.com/rndv-project/rndv/internal/gen/armcigen"
 	"github.com/rndv-project/rndv/proptest/internal/cases"
 	"github.com/rndv-project/rndv/proptest/internal/cdriver"
 	"github.com/rndv-project/rndv/proptest/internal/mutant"

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/mpitest"
+	"github.com/rndv-project/rndv/internal/testkit/mpitest"
 	"github.com/rndv-project/rndv/proptest"
 	"github.com/rndv-project/rndv/ref/match"
 )

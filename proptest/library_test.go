@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/mpitest"
+	"github.com/rndv-project/rndv/internal/testkit/mpitest"
 	"github.com/rndv-project/rndv/proptest"
 	"github.com/rndv-project/rndv/proptest/internal/cases"
 	"github.com/rndv-project/rndv/proptest/internal/cdriver"

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/scenariogen"
-	"github.com/rndv-project/rndv/internal/suggest"
+	"github.com/rndv-project/rndv/internal/base/suggest"
+	"github.com/rndv-project/rndv/internal/gen/scenariogen"
 	"github.com/rndv-project/rndv/proptest/internal/cases"
 	"github.com/rndv-project/rndv/proptest/internal/mutant"
 	"github.com/rndv-project/rndv/proptest/internal/plan"

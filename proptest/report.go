@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/atomicfile"
+	"github.com/rndv-project/rndv/internal/host/atomicfile"
 	"github.com/rndv-project/rndv/proptest/internal/cdriver"
 	"github.com/rndv-project/rndv/proptest/internal/plan"
 	"github.com/rndv-project/rndv/ref/check"

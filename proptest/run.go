@@ -15,7 +15,7 @@ import (
 
 	"github.com/leanovate/gopter"
 
-	"github.com/rndv-project/rndv/internal/suggest"
+	"github.com/rndv-project/rndv/internal/base/suggest"
 	"github.com/rndv-project/rndv/proptest/internal/cases"
 	"github.com/rndv-project/rndv/proptest/internal/plan"
 )

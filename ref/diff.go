@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/program"
-	"github.com/rndv-project/rndv/internal/tracediff"
+	"github.com/rndv-project/rndv/internal/calls/program"
 	"github.com/rndv-project/rndv/ref/check"
+	"github.com/rndv-project/rndv/ref/internal/diff"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -20,7 +20,7 @@ type DiffRequest struct{}
 type DiffResponse struct {
 	Same bool `json:"same"` // in their calls and results
 	// Divergences has each rank's first. Those that no other explains come first.
-	Divergences []tracediff.Divergence `json:"divergences"`
+	Divergences []diff.Divergence `json:"divergences"`
 	// Setting lists how the circumstances differ: library, ranks, placement, tuning.
 	Setting        []Difference `json:"setting"`
 	check.Coverage              // of both jobs
@@ -43,7 +43,7 @@ func Diff(a, b *traces.Trace, _ DiffRequest) (*DiffResponse, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &DiffResponse{Divergences: tracediff.First(first, second), Setting: []Difference{}}
+	r := &DiffResponse{Divergences: diff.First(first, second), Setting: []Difference{}}
 	r.Same = len(r.Divergences) == 0 && a.Ranks == b.Ranks
 	r.compare("ranks", fmt.Sprint(a.Ranks), fmt.Sprint(b.Ranks))
 	r.compare("library", libraryOf(a), libraryOf(b))

@@ -8,8 +8,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/rndv-project/rndv/internal/view"
 	"github.com/rndv-project/rndv/ref/check"
+	"github.com/rndv-project/rndv/ref/internal/view"
 	"github.com/rndv-project/rndv/traces"
 )
 

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/rndv-project/rndv/internal/shrink"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/explore"
+	"github.com/rndv-project/rndv/ref/internal/shrink"
 	"github.com/rndv-project/rndv/traces"
 )
 

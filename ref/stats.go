@@ -7,12 +7,12 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/rndv-project/rndv/internal/calltext"
-	"github.com/rndv-project/rndv/internal/idmap"
-	"github.com/rndv-project/rndv/internal/program"
-	"github.com/rndv-project/rndv/internal/why"
+	"github.com/rndv-project/rndv/internal/base/idmap"
+	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/internal/calls/program"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/datatype"
+	"github.com/rndv-project/rndv/ref/internal/explain"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -32,10 +32,10 @@ type StatsResponse struct {
 	Sizes      []SizeTraffic    `json:"sizes"`
 	Unmodelled map[string]int64 `json:"unmodelled"`
 	// These rest on the trace's times, and are absent without them or in a trace too long to hold in memory.
-	DeepestQueue *why.QueueDepth   `json:"unexpected_queue,omitempty"`
-	LateSenders  []why.Cost        `json:"late_senders,omitempty"`
-	CriticalPath *why.CriticalPath `json:"critical_path,omitempty"`
-	Damage       *traces.Damage    `json:"damage,omitempty"`
+	DeepestQueue *explain.QueueDepth   `json:"unexpected_queue,omitempty"`
+	LateSenders  []explain.Cost        `json:"late_senders,omitempty"`
+	CriticalPath *explain.CriticalPath `json:"critical_path,omitempty"`
+	Damage       *traces.Damage        `json:"damage,omitempty"`
 }
 
 // Traffic is a number of messages and their size.
@@ -130,8 +130,8 @@ func (s *tally) addWaiting() error {
 	if err != nil {
 		return err
 	}
-	queue, path := why.DeepestQueue(p), why.FindCriticalPath(p)
-	s.DeepestQueue, s.LateSenders, s.CriticalPath = &queue, why.LateSenders(p), &path
+	queue, path := explain.DeepestQueue(p), explain.FindCriticalPath(p)
+	s.DeepestQueue, s.LateSenders, s.CriticalPath = &queue, explain.LateSenders(p), &path
 	return nil
 }
 

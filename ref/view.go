@@ -1,7 +1,7 @@
 package ref
 
 import (
-	"github.com/rndv-project/rndv/internal/view"
+	"github.com/rndv-project/rndv/ref/internal/view"
 	"github.com/rndv-project/rndv/ref/sim"
 	"github.com/rndv-project/rndv/traces"
 )

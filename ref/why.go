@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rndv-project/rndv/internal/program"
-	"github.com/rndv-project/rndv/internal/why"
+	"github.com/rndv-project/rndv/internal/calls/program"
 	"github.com/rndv-project/rndv/ref/check"
+	"github.com/rndv-project/rndv/ref/internal/explain"
 	"github.com/rndv-project/rndv/ref/sim"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -27,15 +27,15 @@ type WhyRequest struct {
 // WhyResponse explains a call. Its matching and times are the trace's, or for
 // a scenario the model's; its protocols and wire events are the model's.
 type WhyResponse struct {
-	Call       check.Event     `json:"call"`
-	Returned   bool            `json:"returned"`
-	Duration   traces.Time     `json:"duration_ns"`
-	Operations []why.Operation `json:"operations"`
-	WaitedFor  []why.Remark    `json:"waited_for"`
-	Wire       []sim.WireEvent `json:"wire"` // of its operations' messages, by time
-	WireTotal  int64           `json:"wire_total"`
-	Findings   []check.Finding `json:"findings"` // that name this call or its place
-	Note       string          `json:"note,omitempty"`
+	Call       check.Event         `json:"call"`
+	Returned   bool                `json:"returned"`
+	Duration   traces.Time         `json:"duration_ns"`
+	Operations []explain.Operation `json:"operations"`
+	WaitedFor  []explain.Remark    `json:"waited_for"`
+	Wire       []sim.WireEvent     `json:"wire"` // of its operations' messages, by time
+	WireTotal  int64               `json:"wire_total"`
+	Findings   []check.Finding     `json:"findings"` // that name this call or its place
+	Note       string              `json:"note,omitempty"`
 }
 
 // Why explains one call.
@@ -69,7 +69,7 @@ func Why(t *traces.Trace, request WhyRequest) (*WhyResponse, error) {
 func explainCall(p *program.Program, at program.Point, findings []check.Finding) *WhyResponse {
 	r := &WhyResponse{
 		Call: p.Event(at), Returned: !p.At(at).Pending, Duration: p.At(at).Duration,
-		Operations: why.Operations(p, at), WaitedFor: why.Chain(p, at), Wire: []sim.WireEvent{}, Findings: []check.Finding{},
+		Operations: explain.Operations(p, at), WaitedFor: explain.Chain(p, at), Wire: []sim.WireEvent{}, Findings: []check.Finding{},
 	}
 	for _, f := range findings {
 		if here := (check.Finding{Events: []check.Event{r.Call}}); here.Within(f) && slices.Contains(f.Ranks, at.Rank) {
@@ -124,3 +124,13 @@ func (r *WhyResponse) addWire(t *traces.Trace, model Model) error {
 	}
 	return err
 }
+
+// The parts of an explanation.
+type (
+	// Operation explains one send, receive, probe or collective that a call posts or waits for.
+	Operation = explain.Operation
+	// Remark is another call, and what it has to do with the one being explained.
+	Remark = explain.Remark
+	// Cost is the time that one call site accounts for.
+	Cost = explain.Cost
+)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rndv-project/rndv/internal/idmap"
+	"github.com/rndv-project/rndv/internal/base/idmap"
 )
 
 // placedOutcome is an outcome with the index of the event that it belongs to.

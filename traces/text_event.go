@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/suggest"
+	"github.com/rndv-project/rndv/internal/base/suggest"
 )
 
 // sideShape says which arguments one side of a call has.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/suggest"
+	"github.com/rndv-project/rndv/internal/base/suggest"
 )
 
 // textNames turns the names in a text trace into numbers in its tables.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/suggest"
+	"github.com/rndv-project/rndv/internal/base/suggest"
 )
 
 // object is one JSON object being read field by field. It keeps the first

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/safejson"
+	"github.com/rndv-project/rndv/internal/base/safejson"
 )
 
 // line builds one JSON object, with fields in the order that people read them.

@@ -12,8 +12,8 @@ import (
 	"path/filepath"
 
 	"github.com/rndv-project/rndv"
-	"github.com/rndv-project/rndv/internal/cachedir"
-	"github.com/rndv-project/rndv/internal/wasmflow"
+	"github.com/rndv-project/rndv/internal/host/cachedir"
+	"github.com/rndv-project/rndv/wasmhost/internal/wasmflow"
 )
 
 // The core needs only the standard library, so building it downloads nothing.

@@ -13,7 +13,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
-	"github.com/rndv-project/rndv/internal/cachedir"
+	"github.com/rndv-project/rndv/internal/host/cachedir"
 	"github.com/rndv-project/rndv/ref"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/leanovate/gopter/gen"
 	"github.com/leanovate/gopter/prop"
 
-	"github.com/rndv-project/rndv/internal/armcigen"
-	"github.com/rndv-project/rndv/internal/scenariogen"
+	"github.com/rndv-project/rndv/internal/gen/armcigen"
+	"github.com/rndv-project/rndv/internal/gen/scenariogen"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/wasmhost"
 )

@@ -14,7 +14,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/rndv-project/rndv/internal/mpitest"
+	"github.com/rndv-project/rndv/internal/testkit/mpitest"
 	"github.com/rndv-project/rndv/wasmhost"
 	"github.com/rndv-project/rndv/web"
 )

@@ -17,7 +17,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/rndv-project/rndv"
-	"github.com/rndv-project/rndv/internal/workload"
+	"github.com/rndv-project/rndv/internal/testkit/workload"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/traces"
 	"github.com/rndv-project/rndv/web"

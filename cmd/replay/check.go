@@ -10,9 +10,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/rndv-project/rndv/internal/mpijob"
-	"github.com/rndv-project/rndv/internal/sarif"
-	"github.com/rndv-project/rndv/internal/textfile"
+	"github.com/rndv-project/rndv/internal/host/mpijob"
+	"github.com/rndv-project/rndv/internal/host/sarif"
+	"github.com/rndv-project/rndv/internal/host/textfile"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/textfile"
+	"github.com/rndv-project/rndv/internal/host/textfile"
 	"github.com/rndv-project/rndv/proptest"
 	"github.com/rndv-project/rndv/ref/check"
 )

@@ -13,8 +13,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/rndv-project/rndv/internal/safejson"
-	"github.com/rndv-project/rndv/internal/tracefile"
+	"github.com/rndv-project/rndv/internal/base/safejson"
+	"github.com/rndv-project/rndv/internal/host/tracefile"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/traces"
 	"github.com/rndv-project/rndv/wasmhost"

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/rndv-project/rndv"
-	"github.com/rndv-project/rndv/internal/suggest"
+	"github.com/rndv-project/rndv/internal/base/suggest"
 )
 
 func init() {

@@ -9,7 +9,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/confirm"
+	"github.com/rndv-project/rndv/internal/host/confirm"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces/record"

@@ -10,16 +10,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/tracefile"
-	"github.com/rndv-project/rndv/internal/window"
+	"github.com/rndv-project/rndv/internal/excerpt"
+	"github.com/rndv-project/rndv/internal/host/tracefile"
 	"github.com/rndv-project/rndv/traces"
 	"github.com/rndv-project/rndv/traces/record"
 )
 
 // inputFlags are the flags of every command that reads a trace.
 type inputFlags struct {
-	Symbols string        `placeholder:"DIR" help:"Find missing source lines in the programs and debug files under this folder, by build id."`
-	part    *window.Range // if only a part is wanted
+	Symbols string         `placeholder:"DIR" help:"Find missing source lines in the programs and debug files under this folder, by build id."`
+	part    *excerpt.Range // if only a part is wanted
 
 	MaxRanks    int      `group:"Limits" placeholder:"N" help:"Most ranks in a trace (4194304)."`
 	MaxLine     byteSize `group:"Limits" placeholder:"SIZE" help:"Longest object in a text trace (256MiB)."`
@@ -61,7 +61,7 @@ func (f rangeFlags) narrow(input *inputFlags) error {
 	if !isRange || fromErr != nil || toErr != nil || from > to {
 		return fmt.Errorf("--time is %q, not a range such as 1.5s-2s", f.Time)
 	}
-	input.part = &window.Range{First: traces.WorldRank(low), Last: traces.WorldRank(high), From: traces.Time(from), To: traces.Time(to)}
+	input.part = &excerpt.Range{First: traces.WorldRank(low), Last: traces.WorldRank(high), From: traces.Time(from), To: traces.Time(to)}
 	return nil
 }
 
@@ -81,7 +81,7 @@ func (f inputFlags) open(path string) (*tracefile.File, error) {
 			return nil, fmt.Errorf("--symbols: %w", err)
 		}
 	}
-	write := func(out io.Writer) error { return window.Cut(trace, *f.part, out) }
+	write := func(out io.Writer) error { return excerpt.Cut(trace, *f.part, out) }
 	if f.part == nil {
 		write = trace.WriteBinary
 	}

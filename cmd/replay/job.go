@@ -12,8 +12,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/atomicfile"
-	"github.com/rndv-project/rndv/internal/tracefile"
+	"github.com/rndv-project/rndv/internal/host/atomicfile"
+	"github.com/rndv-project/rndv/internal/host/tracefile"
 	"github.com/rndv-project/rndv/traces"
 	"github.com/rndv-project/rndv/traces/record"
 )

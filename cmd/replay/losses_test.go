@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rndv-project/rndv/internal/mpitest"
+	"github.com/rndv-project/rndv/internal/testkit/mpitest"
 )
 
 // step is a shell line, its exit status, and what its output has.

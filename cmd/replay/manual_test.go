@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/rndv-project/rndv"
-	"github.com/rndv-project/rndv/internal/mpitest"
+	"github.com/rndv-project/rndv/internal/testkit/mpitest"
 )
 
 // desk is a folder with the examples, in which mpicc and mpirun are one library's.

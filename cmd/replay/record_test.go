@@ -6,8 +6,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/rndv-project/rndv/internal/cachedir"
-	"github.com/rndv-project/rndv/internal/mpitest"
+	"github.com/rndv-project/rndv/internal/host/cachedir"
+	"github.com/rndv-project/rndv/internal/testkit/mpitest"
 )
 
 // TestRecordScripts runs the transcripts that need a real MPI.

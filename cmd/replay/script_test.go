@@ -8,7 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/rndv-project/rndv/internal/cachedir"
+	"github.com/rndv-project/rndv/internal/host/cachedir"
 )
 
 var update = flag.Bool("update", false, "rewrite the scripts' expected output")

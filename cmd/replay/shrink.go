@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/cprogram"
+	"github.com/rndv-project/rndv/internal/gen/cprogram"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/traces"
 )

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/atomicfile"
+	"github.com/rndv-project/rndv/internal/host/atomicfile"
 )
 
 // stopSignals leaves out those that the caller has had ignored, as nohup does.

@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/calltext"
-	"github.com/rndv-project/rndv/internal/why"
+	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -61,7 +60,7 @@ func printUnmodelled(counts map[string]int64) {
 	}
 }
 
-func costRows(prefix string, costs []why.Cost) (rows [][]string) {
+func costRows(prefix string, costs []ref.Cost) (rows [][]string) {
 	for _, c := range costs[:min(len(costs), 5)] {
 		rows = append(rows, []string{prefix + calltext.MPIName(c.Call), c.Time.String(), counted(c.Count, "time"), c.Source})
 	}

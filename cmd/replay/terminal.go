@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/rndv-project/rndv/internal/atomicfile"
+	"github.com/rndv-project/rndv/internal/host/atomicfile"
 )
 
 // stdout keeps its first error, so that a report that could not be written fails the command.

@@ -12,7 +12,7 @@ import (
 	"github.com/pkg/browser"
 	"golang.org/x/term"
 
-	"github.com/rndv-project/rndv/internal/atomicfile"
+	"github.com/rndv-project/rndv/internal/host/atomicfile"
 	"github.com/rndv-project/rndv/wasmhost"
 	"github.com/rndv-project/rndv/web"
 )

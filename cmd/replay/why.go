@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/why"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/sim"
@@ -69,14 +68,14 @@ func eventRow(e check.Event) []string {
 	return []string{fmt.Sprintf("call %d:%d", e.Rank, e.Index), e.Text, e.Source}
 }
 
-func remarkRows(remarks []why.Remark) (rows [][]string) {
+func remarkRows(remarks []ref.Remark) (rows [][]string) {
 	for _, r := range remarks {
 		rows = append(rows, eventRow(r.Event), []string{"", "  " + r.Why})
 	}
 	return rows
 }
 
-func printOperation(op why.Operation, r *ref.WhyResponse) {
+func printOperation(op ref.Operation, r *ref.WhyResponse) {
 	if fmt.Fprintln(stdout); op.Posted.Index != r.Call.Index || len(r.Operations) > 1 {
 		fmt.Fprintln(stdout, styled(bold, strings.TrimSpace("For "+strings.Join(eventRow(op.Posted), "  "))))
 	}

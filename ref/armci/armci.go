@@ -9,7 +9,7 @@ package armci
 import (
 	"github.com/rndv-project/rndv/hwmodel"
 	"github.com/rndv-project/rndv/hwmodel/verbs"
-	"github.com/rndv-project/rndv/internal/pinned"
+	"github.com/rndv-project/rndv/ref/internal/regcache"
 	"github.com/rndv-project/rndv/ref/transport"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -74,13 +74,13 @@ type port struct {
 	lib  *Library
 	pd   *verbs.PD
 	cq   *verbs.CQ
-	pool *pinned.Pool
+	pool *regcache.Pool
 }
 
 func (l *Library) newPort(p *transport.Process, buffers int) port {
 	const depth = 1 << 30 // the clients' buffers bound the completions
 	pd := l.subnet.NewPD(p.Host, 0)
-	return port{p, l, pd, l.subnet.NewCQ(p.Host, depth), pinned.NewPool(p.Host, pd, buffers, buffers, l.config.BufferSize)}
+	return port{p, l, pd, l.subnet.NewCQ(p.Host, depth), regcache.NewPool(p.Host, pd, buffers, buffers, l.config.BufferSize)}
 }
 
 func (p *port) newQP(context any) *verbs.QP {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rndv-project/rndv/internal/armcigen"
-	"github.com/rndv-project/rndv/internal/scenariogen"
+	"github.com/rndv-project/rndv/internal/gen/armcigen"
+	"github.com/rndv-project/rndv/internal/gen/scenariogen"
 	"github.com/rndv-project/rndv/internal/seam"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/sim"

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rndv-project/rndv/internal/calltext"
+	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/traces"
 )
 

@@ -3,7 +3,7 @@ package check
 import (
 	"fmt"
 
-	"github.com/rndv-project/rndv/internal/calltext"
+	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/traces"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rndv-project/rndv/internal/naive"
+	"github.com/rndv-project/rndv/internal/testkit/naive"
 	"github.com/rndv-project/rndv/ref/check"
 )
 

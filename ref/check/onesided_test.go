@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rndv-project/rndv/internal/armcigen"
+	"github.com/rndv-project/rndv/internal/gen/armcigen"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"
 )

@@ -1,7 +1,7 @@
 package check
 
 import (
-	"github.com/rndv-project/rndv/internal/calltext"
+	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/traces"
 )
 

@@ -3,8 +3,8 @@ package check
 import (
 	"cmp"
 
-	"github.com/rndv-project/rndv/internal/calltext"
-	"github.com/rndv-project/rndv/internal/idmap"
+	"github.com/rndv-project/rndv/internal/base/idmap"
+	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/traces"
 )
 

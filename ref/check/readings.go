@@ -3,7 +3,7 @@ package check
 import (
 	"slices"
 
-	"github.com/rndv-project/rndv/internal/idmap"
+	"github.com/rndv-project/rndv/internal/base/idmap"
 	"github.com/rndv-project/rndv/traces"
 )
 

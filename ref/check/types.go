@@ -5,7 +5,7 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/rndv-project/rndv/internal/calltext"
+	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/traces"
 )

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rndv-project/rndv/internal/mpitest"
-	"github.com/rndv-project/rndv/internal/typegen"
-	"github.com/rndv-project/rndv/internal/typepeer"
+	"github.com/rndv-project/rndv/internal/gen/typegen"
+	"github.com/rndv-project/rndv/internal/testkit/mpitest"
+	"github.com/rndv-project/rndv/internal/testkit/typepeer"
 	"github.com/rndv-project/rndv/ref/datatype"
 )
 

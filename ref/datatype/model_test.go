@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rndv-project/rndv/internal/typegen"
+	"github.com/rndv-project/rndv/internal/gen/typegen"
 	"github.com/rndv-project/rndv/ref/datatype"
 )
 

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/mpitest"
-	"github.com/rndv-project/rndv/internal/typepeer"
+	"github.com/rndv-project/rndv/internal/testkit/mpitest"
+	"github.com/rndv-project/rndv/internal/testkit/typepeer"
 	"github.com/rndv-project/rndv/ref/datatype"
 )
 

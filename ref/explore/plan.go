@@ -1,8 +1,8 @@
 package explore
 
 import (
-	"github.com/rndv-project/rndv/internal/calltext"
-	"github.com/rndv-project/rndv/internal/program"
+	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/internal/calls/program"
 	"github.com/rndv-project/rndv/traces"
 )
 

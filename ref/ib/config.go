@@ -11,12 +11,12 @@ package ib
 import (
 	"github.com/rndv-project/rndv/hwmodel"
 	"github.com/rndv-project/rndv/hwmodel/verbs"
-	"github.com/rndv-project/rndv/internal/pinned"
+	"github.com/rndv-project/rndv/ref/internal/regcache"
 	"github.com/rndv-project/rndv/ref/transport"
 )
 
 // MaxRails is the most adapters per node: a cookie has room for so many keys.
-const MaxRails = pinned.MaxRails
+const MaxRails = regcache.MaxRails
 
 // Transport says what connects ranks on different nodes.
 type Transport uint8

@@ -6,7 +6,7 @@ import (
 
 	"github.com/rndv-project/rndv/hwmodel"
 	"github.com/rndv-project/rndv/hwmodel/verbs"
-	"github.com/rndv-project/rndv/internal/pinned"
+	"github.com/rndv-project/rndv/ref/internal/regcache"
 	"github.com/rndv-project/rndv/ref/transport"
 )
 
@@ -47,7 +47,7 @@ type neighbor struct {
 type rail struct {
 	conn    *conn
 	qp      *verbs.QP
-	pool    *pinned.Pool
+	pool    *regcache.Pool
 	ringKey verbs.RKey
 	down    bool
 }
@@ -149,7 +149,7 @@ func (c *conn) prepare(p path) (ring hwmodel.Addr, keys [MaxRails]verbs.RKey) {
 		if net.SRQ {
 			r.pool = ep.shared[i]
 		} else { // a credit is good on any rail, so each has buffers for all of them
-			r.pool = pinned.NewPool(ep.Host, pd, net.Credits, net.Credits, net.BufferSize)
+			r.pool = regcache.NewPool(ep.Host, pd, net.Credits, net.Credits, net.BufferSize)
 		}
 		r.conn, r.qp = c, pd.NewRC(ep.cq, r.pool.Queue)
 		r.qp.Context = r

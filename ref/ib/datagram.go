@@ -5,14 +5,14 @@ import (
 
 	"github.com/rndv-project/rndv/hwmodel"
 	"github.com/rndv-project/rndv/hwmodel/verbs"
-	"github.com/rndv-project/rndv/internal/pinned"
+	"github.com/rndv-project/rndv/ref/internal/regcache"
 	"github.com/rndv-project/rndv/ref/transport"
 )
 
 // A datagramPort is a rank's UD queue pairs, one per rail, which serve all its peers.
 type datagramPort struct {
 	qps   []*verbs.QP
-	pools []*pinned.Pool
+	pools []*regcache.Pool
 	owing []*conn      // have received something that is not yet acknowledged
 	timed []*conn      // may have packets that are not yet acknowledged
 	alarm hwmodel.Time // the earliest of their deadlines, or 0

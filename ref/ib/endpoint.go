@@ -6,7 +6,7 @@ import (
 
 	"github.com/rndv-project/rndv/hwmodel"
 	"github.com/rndv-project/rndv/hwmodel/verbs"
-	"github.com/rndv-project/rndv/internal/pinned"
+	"github.com/rndv-project/rndv/ref/internal/regcache"
 	"github.com/rndv-project/rndv/ref/match"
 	"github.com/rndv-project/rndv/ref/transport"
 )
@@ -34,9 +34,9 @@ type endpoint struct {
 	connected int             // reliable connections to other nodes
 	dead      bool            // the completion queue has overrun
 
-	domains []*verbs.PD    // by rail
-	shared  []*pinned.Pool // by rail, with SRQ
-	cache   pinned.Cache
+	domains []*verbs.PD      // by rail
+	shared  []*regcache.Pool // by rail, with SRQ
+	cache   regcache.Cache
 	ud      datagramPort
 }
 
@@ -64,14 +64,14 @@ func (ep *endpoint) open(net *network, subnet *verbs.Subnet, p *transport.Proces
 		pd := subnet.NewPD(p.Host, rail)
 		ep.domains = append(ep.domains, pd)
 		if net.SRQ {
-			ep.shared = append(ep.shared, pinned.NewPool(p.Host, pd, net.SRQFill, net.SRQLow, net.BufferSize))
+			ep.shared = append(ep.shared, regcache.NewPool(p.Host, pd, net.SRQFill, net.SRQLow, net.BufferSize))
 		}
 		if net.Transport != RC {
-			pool := pinned.NewPool(p.Host, pd, net.SRQFill, net.SRQFill, net.UDMTU)
+			pool := regcache.NewPool(p.Host, pd, net.SRQFill, net.SRQFill, net.UDMTU)
 			ep.ud.pools, ep.ud.qps = append(ep.ud.pools, pool), append(ep.ud.qps, pd.NewUD(ep.cq, pool.Queue))
 		}
 	}
-	ep.cache = pinned.NewCache(p, ep.domains, pinned.Limits{Entries: net.CacheEntries, Bytes: net.PinLimit})
+	ep.cache = regcache.NewCache(p, ep.domains, regcache.Limits{Entries: net.CacheEntries, Bytes: net.PinLimit})
 }
 
 func (ep *endpoint) Send(r *transport.Request) {

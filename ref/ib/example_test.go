@@ -1,7 +1,7 @@
 package ib_test
 
 import (
-	"github.com/rndv-project/rndv/internal/onemessage"
+	"github.com/rndv-project/rndv/internal/testkit/onemessage"
 	"github.com/rndv-project/rndv/ref/ib"
 )
 

@@ -3,8 +3,8 @@ package ib
 import (
 	"github.com/rndv-project/rndv/hwmodel"
 	"github.com/rndv-project/rndv/hwmodel/verbs"
-	"github.com/rndv-project/rndv/internal/pinned"
 	"github.com/rndv-project/rndv/internal/seam"
+	"github.com/rndv-project/rndv/ref/internal/regcache"
 	"github.com/rndv-project/rndv/ref/transport"
 )
 
@@ -26,7 +26,7 @@ type transfer struct {
 	request *transport.Request
 	serial  uint32 // this side's name for it
 	partner uint32 // the other side's
-	staging pinned.Staging
+	staging regcache.Staging
 	remote  cookie
 	stripes int // posted and not yet complete
 }

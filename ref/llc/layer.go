@@ -7,7 +7,7 @@ import (
 	"github.com/rndv-project/rndv/hwmodel"
 	"github.com/rndv-project/rndv/hwmodel/verbs"
 	"github.com/rndv-project/rndv/internal/matchbits"
-	"github.com/rndv-project/rndv/internal/pinned"
+	"github.com/rndv-project/rndv/ref/internal/regcache"
 	"github.com/rndv-project/rndv/ref/transport"
 )
 
@@ -25,8 +25,8 @@ type endpoint struct {
 	net   *network
 	pd    *verbs.PD
 	cq    *verbs.CQ
-	pool  *pinned.Pool
-	cache pinned.Cache
+	pool  *regcache.Pool
+	cache regcache.Cache
 	conns map[transport.WorldRank]*conn
 
 	posted     matchbits.Patterns[*transport.Request]
@@ -51,8 +51,8 @@ func New(job *transport.Job, config Config) []transport.Endpoint {
 	for rank := range net.endpoints {
 		ep, p := &net.endpoints[rank], job.Process(transport.WorldRank(rank))
 		ep.Process, ep.net, ep.pd, ep.cq = p, net, subnet.NewPD(p.Host, 0), subnet.NewCQ(p.Host, config.CQSize)
-		ep.pool = pinned.NewPool(p.Host, ep.pd, config.SRQFill, config.SRQLow, max(config.EagerLimit, config.BufferSize))
-		ep.cache = pinned.NewCache(p, []*verbs.PD{ep.pd}, pinned.Limits{Entries: config.CacheEntries, Bytes: config.PinLimit})
+		ep.pool = regcache.NewPool(p.Host, ep.pd, config.SRQFill, config.SRQLow, max(config.EagerLimit, config.BufferSize))
+		ep.cache = regcache.NewCache(p, []*verbs.PD{ep.pd}, regcache.Limits{Entries: config.CacheEntries, Bytes: config.PinLimit})
 		ep.conns, ep.transfers = map[transport.WorldRank]*conn{}, map[uint32]*transfer{}
 		all = append(all, ep)
 	}

@@ -3,7 +3,7 @@ package llc
 import (
 	"github.com/rndv-project/rndv/hwmodel"
 	"github.com/rndv-project/rndv/hwmodel/verbs"
-	"github.com/rndv-project/rndv/internal/pinned"
+	"github.com/rndv-project/rndv/ref/internal/regcache"
 	"github.com/rndv-project/rndv/ref/transport"
 )
 
@@ -15,7 +15,7 @@ type transfer struct {
 	conn            *conn
 	request         *transport.Request
 	serial, partner uint32
-	staging         pinned.Staging
+	staging         regcache.Staging
 	asked           int64 // bytes that a puller has asked for
 }
 

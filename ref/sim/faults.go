@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/rndv-project/rndv/hwmodel"
-	"github.com/rndv-project/rndv/internal/suggest"
+	"github.com/rndv-project/rndv/internal/base/suggest"
 	"github.com/rndv-project/rndv/traces"
 )
 

@@ -5,7 +5,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/suggest"
+	"github.com/rndv-project/rndv/internal/base/suggest"
 	"github.com/rndv-project/rndv/ref/ib"
 	"github.com/rndv-project/rndv/ref/llc"
 	"github.com/rndv-project/rndv/ref/portals"

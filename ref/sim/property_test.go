@@ -20,7 +20,7 @@ import (
 	"github.com/leanovate/gopter/gen"
 	"github.com/leanovate/gopter/prop"
 
-	"github.com/rndv-project/rndv/internal/scenariogen"
+	"github.com/rndv-project/rndv/internal/gen/scenariogen"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/sim"
 	"github.com/rndv-project/rndv/traces"
@@ -280,7 +280,7 @@ func TestProperties(t *testing.T) {
 
 // declaredTransitions reads the protocols' sources for the transitions that they mark.
 func declaredTransitions(t *testing.T) (all []string) {
-	for _, dir := range []string{"../ib", "../portals", "../llc", "../../internal/pinned"} {
+	for _, dir := range []string{"../ib", "../portals", "../llc", "../internal/regcache"} {
 		files, _ := filepath.Glob(dir + "/*.go")
 		for _, name := range files {
 			file, err := parser.ParseFile(token.NewFileSet(), name, nil, 0)

@@ -2,7 +2,7 @@ package sim
 
 import (
 	"github.com/rndv-project/rndv/hwmodel"
-	"github.com/rndv-project/rndv/internal/idmap"
+	"github.com/rndv-project/rndv/internal/base/idmap"
 	"github.com/rndv-project/rndv/ref/transport"
 	"github.com/rndv-project/rndv/traces"
 )

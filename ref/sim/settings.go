@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/rndv-project/rndv/hwmodel"
-	"github.com/rndv-project/rndv/internal/suggest"
+	"github.com/rndv-project/rndv/internal/base/suggest"
 	"github.com/rndv-project/rndv/traces"
 )
 

@@ -9,7 +9,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/rndv-project/rndv/internal/program"
+	"github.com/rndv-project/rndv/internal/calls/program"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/traces"
 )

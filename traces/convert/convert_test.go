@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rndv-project/rndv/internal/mpitest"
-	"github.com/rndv-project/rndv/internal/workload"
+	"github.com/rndv-project/rndv/internal/testkit/mpitest"
+	"github.com/rndv-project/rndv/internal/testkit/workload"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"

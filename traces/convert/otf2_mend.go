@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/calltext"
+	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/traces"
 )
 

@@ -3,7 +3,7 @@ package convert
 import (
 	"io"
 
-	"github.com/rndv-project/rndv/internal/sarif"
+	"github.com/rndv-project/rndv/internal/host/sarif"
 	"github.com/rndv-project/rndv/ref/check"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/textfile"
+	"github.com/rndv-project/rndv/internal/host/textfile"
 )
 
 // eachLine visits a file's lines that have words, less their comments.

@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/textfile"
+	"github.com/rndv-project/rndv/internal/host/textfile"
 	"github.com/rndv-project/rndv/traces"
 )
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/atomicfile"
-	"github.com/rndv-project/rndv/internal/calltext"
-	"github.com/rndv-project/rndv/internal/program"
+	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/internal/host/atomicfile"
 	"github.com/rndv-project/rndv/traces"
 )
 

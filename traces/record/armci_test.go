@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rndv-project/rndv/internal/armcigen"
-	"github.com/rndv-project/rndv/internal/mpitest"
+	"github.com/rndv-project/rndv/internal/gen/armcigen"
+	"github.com/rndv-project/rndv/internal/testkit/mpitest"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"

@@ -18,8 +18,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/cachedir"
-	"github.com/rndv-project/rndv/internal/mpijob"
+	"github.com/rndv-project/rndv/internal/host/cachedir"
+	"github.com/rndv-project/rndv/internal/host/mpijob"
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/traces"
 )

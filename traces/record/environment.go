@@ -11,8 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/atomicfile"
-	"github.com/rndv-project/rndv/internal/mpijob"
+	"github.com/rndv-project/rndv/internal/host/atomicfile"
+	"github.com/rndv-project/rndv/internal/host/mpijob"
 	"github.com/rndv-project/rndv/traces"
 )
 

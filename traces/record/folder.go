@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/atomicfile"
+	"github.com/rndv-project/rndv/internal/host/atomicfile"
 	"github.com/rndv-project/rndv/traces"
 )
 

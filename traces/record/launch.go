@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/mpijob"
+	"github.com/rndv-project/rndv/internal/host/mpijob"
 	"github.com/rndv-project/rndv/traces"
 )
 

@@ -8,7 +8,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/rndv-project/rndv/internal/window"
+	"github.com/rndv-project/rndv/internal/excerpt"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -48,7 +48,7 @@ func (f folder) merge(job jobInfo, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return window.Align(t, pasts, out)
+	return excerpt.Align(t, pasts, out)
 }
 
 // merger is a folder's files at one moment.
@@ -77,11 +77,11 @@ func (m *merger) traceHeader(job jobInfo) traces.Header {
 }
 
 // join writes the ranks' records in the order of time, and returns what each says of the calls that it has dropped.
-func (m *merger) join(header traces.Header, out io.Writer) ([]*window.Past, error) {
+func (m *merger) join(header traces.Header, out io.Writer) ([]*excerpt.Past, error) {
 	w := traces.NewWriter(out, header)
 	shared, epoch := newTables(w, len(m.headers), m.lines), m.headers.epoch()
 	var readers byTime
-	pasts := slices.Repeat([]*window.Past{{}}, len(m.headers))
+	pasts := slices.Repeat([]*excerpt.Past{{}}, len(m.headers))
 	for rank, h := range m.headers {
 		if early := m.notices[rank].early; early != nil {
 			e := early.event(epoch, shared, h == nil)

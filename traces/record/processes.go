@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/rndv-project/rndv/internal/mpijob"
+	"github.com/rndv-project/rndv/internal/host/mpijob"
 )
 
 // killRanks ends the ranks that outlived their launcher. A process is one of them only if it has a rank's file mapped.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rndv-project/rndv/internal/mpitest"
+	"github.com/rndv-project/rndv/internal/testkit/mpitest"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces/record"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/rndv-project/rndv/internal/window"
+	"github.com/rndv-project/rndv/internal/excerpt"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -22,7 +22,7 @@ type rankReader struct {
 	sites  map[int64]traces.SiteID
 	types  map[int64]traces.TypeID
 	comms  map[int64]traces.CommID
-	past   window.Past
+	past   excerpt.Past
 
 	summarizing bool    // the summary of the past is being read
 	open        []*call // entered and not left, oldest first

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/mpitest"
+	"github.com/rndv-project/rndv/internal/testkit/mpitest"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"
 	"github.com/rndv-project/rndv/traces/record"

@@ -1,16 +1,16 @@
 package record
 
 import (
-	"github.com/rndv-project/rndv/internal/window"
+	"github.com/rndv-project/rndv/internal/excerpt"
 	"github.com/rndv-project/rndv/traces"
 )
 
 // readComm reads what a rank's summary says of one communicator.
 func (r *rankReader) readComm() {
 	var c call
-	var on window.Channel
+	var on excerpt.Channel
 	var slot, collectives int64
-	sent, received := map[window.Channel]int64{}, map[window.Channel]int64{}
+	sent, received := map[excerpt.Channel]int64{}, map[excerpt.Channel]int64{}
 	for key, value := r.field(); key != fEnd; key, value = r.field() {
 		switch key {
 		case fSlot:
@@ -39,13 +39,13 @@ func (r *rankReader) readComm() {
 	}
 	p, id := &r.past, r.comms[slot]
 	if p.Collectives == nil {
-		*p = *window.NewPast()
+		*p = *excerpt.NewPast()
 	}
 	if p.Collectives[id] = collectives; c.Overtaking {
 		p.Overtaking = append(p.Overtaking, id)
 	}
 	for on := range sent {
-		named := window.Channel{Comm: id, Peer: on.Peer, Tag: on.Tag}
+		named := excerpt.Channel{Comm: id, Peer: on.Peer, Tag: on.Tag}
 		p.Sent[named], p.Received[named] = sent[on], received[on]
 	}
 }

@@ -1,4 +1,4 @@
-// The core's answers, as package internal/view and package ref define them.
+// The core's answers, as package ref/internal/view and package ref define them.
 
 export interface Point { rank: number; index: number }
 export interface Span { from: number; to: number }

@@ -9,7 +9,7 @@ package main
 import (
 	"unsafe"
 
-	"github.com/rndv-project/rndv/internal/typegen"
+	"github.com/rndv-project/rndv/internal/gen/typegen"
 )
 
 // The codes of rndv.h.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/armcigen"
+	"github.com/rndv-project/rndv/internal/gen/armcigen"
 	"github.com/rndv-project/rndv/traces"
 )
 

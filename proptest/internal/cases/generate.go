@@ -6,7 +6,7 @@ import (
 
 	"github.com/leanovate/gopter"
 
-	"github.com/rndv-project/rndv/internal/typegen"
+	"github.com/rndv-project/rndv/internal/gen/typegen"
 )
 
 // Profile says what a target can run.

@@ -16,8 +16,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/cachedir"
-	"github.com/rndv-project/rndv/internal/mpijob"
+	"github.com/rndv-project/rndv/internal/host/cachedir"
+	"github.com/rndv-project/rndv/internal/host/mpijob"
 )
 
 //go:embed c

@@ -5,7 +5,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/typegen"
+	"github.com/rndv-project/rndv/internal/gen/typegen"
 	"github.com/rndv-project/rndv/proptest/internal/plan"
 	"github.com/rndv-project/rndv/ref/check"
 )

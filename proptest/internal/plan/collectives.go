@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/typegen"
+	"github.com/rndv-project/rndv/internal/gen/typegen"
 	"github.com/rndv-project/rndv/proptest/internal/cases"
 )
 

@@ -5,7 +5,7 @@ package plan
 import (
 	"encoding/json"
 
-	"github.com/rndv-project/rndv/internal/typegen"
+	"github.com/rndv-project/rndv/internal/gen/typegen"
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/traces"
 )

@@ -1,0 +1,120 @@
+package program
+
+import (
+	"math"
+
+	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/traces"
+)
+
+// Never is the index of a call that does not exist.
+const Never = math.MaxInt32
+
+// Needs reports whether, in every library, one rank's part in a collective ends only after another's has begun.
+func (p *Program) Needs(part, other *Op) bool {
+	if part.Rank == other.Rank || p.Rounds[part.Round].Inter {
+		return part.Rank != other.Rank
+	}
+	switch part.Name.Blocking() {
+	case traces.Bcast, traces.Scatter, traces.Scatterv:
+		return other.Rank == part.Target
+	case traces.Gather, traces.Gatherv, traces.Reduce:
+		return part.Rank == part.Target
+	}
+	return true
+}
+
+// Effects returns, for each rank, the first call that can return only after
+// another rank has gone on from one of the given points, or Never.
+func (p *Program) Effects(causes []Point) []int32 {
+	effects := make([]int32, len(p.Calls))
+	scanned := make([]int32, len(p.Calls)) // the calls from here on have been followed
+	for rank := range effects {
+		effects[rank], scanned[rank] = Never, int32(len(p.Calls[rank]))
+	}
+	work := append([]Point(nil), causes...)
+	reach := func(o *Op) {
+		if o.DoneAt >= 0 && o.DoneAt < effects[o.Rank] {
+			effects[o.Rank], work = o.DoneAt, append(work, Point{o.Rank, o.DoneAt + 1})
+		}
+	}
+	followed := make([]bool, len(p.Rounds))
+	for len(work) > 0 {
+		from := work[0]
+		work = work[1:]
+		for ; scanned[from.Rank] > from.Index; scanned[from.Rank]-- {
+			first, end := p.Calls[from.Rank][scanned[from.Rank]-1].Posted()
+			for id := first; id < end; id++ {
+				p.follow(&p.Ops[id], followed, reach)
+			}
+		}
+	}
+	return effects
+}
+
+// follow visits the operations that must wait for o to be posted.
+func (p *Program) follow(o *Op, followed []bool, reach func(*Op)) {
+	switch {
+	case o.Round >= 0 && !followed[o.Round]:
+		ops := p.Rounds[o.Round].Ops
+		name := o.Name.Blocking()
+		if spreads := name == traces.Bcast || name == traces.Scatter || name == traces.Scatterv; spreads && o.Rank != o.Target {
+			return
+		}
+		reached := 0
+		for _, id := range ops {
+			if p.Needs(&p.Ops[id], o) {
+				reach(&p.Ops[id])
+				reached++
+			}
+		}
+		followed[o.Round] = reached == len(ops)-1
+	case o.Partner == NoOp || o.Target == o.Rank:
+	case o.Side == calltext.Send || (o.Takes && p.Ops[o.Partner].Mode == traces.Synchronous):
+		reach(&p.Ops[o.Partner])
+	}
+}
+
+// Cause returns the operation of another rank that a call was last kept waiting
+// for, by the trace's times: the one posted last among those posted while it waited.
+func (p *Program) Cause(at Point) OpID {
+	c := p.At(at)
+	cause, latest := NoOp, c.Start
+	consider := func(id OpID) {
+		if id == NoOp || p.Ops[id].Rank == at.Rank {
+			return
+		}
+		if start := p.At(p.Ops[id].Point()).Start; start > latest && start <= c.End() {
+			cause, latest = id, start
+		}
+	}
+	for _, w := range p.Waits(c) {
+		switch o := &p.Ops[w.Op]; {
+		case !w.Chosen:
+		case o.Round >= 0:
+			consider(p.lastToArrive(o))
+		default:
+			consider(o.Partner)
+		}
+	}
+	return cause
+}
+
+// lastToArrive returns the latest part of o's round, or its root if o was over before that came.
+func (p *Program) lastToArrive(o *Op) OpID {
+	round := &p.Rounds[o.Round]
+	if round.last == 0 {
+		for _, id := range round.Ops {
+			if round.last == 0 || p.At(p.Ops[id].Point()).Start > p.At(p.Ops[round.last-1].Point()).Start {
+				round.last = id + 1
+			}
+			if p.Ops[id].Rank == p.Ops[id].Target {
+				round.root = id + 1
+			}
+		}
+	}
+	if o.DoneAt >= 0 && p.At(p.Ops[round.last-1].Point()).Start > p.Calls[o.Rank][o.DoneAt].End() {
+		return round.root - 1
+	}
+	return round.last - 1
+}

@@ -1,0 +1,154 @@
+// Command bench times the replay command beside its peers, and prints the table of docs/performance.md.
+package main
+
+import (
+	"bufio"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/rndv-project/rndv/internal/host/atomicfile"
+	"github.com/rndv-project/rndv/internal/testkit/workload"
+)
+
+var rounds = flag.Int("rounds", 3, "interleaved runs of which the best counts")
+
+// cost is what one run of a process took.
+type cost struct{ seconds, megabytes float64 }
+
+func (c cost) String() string { return fmt.Sprintf("%.2f s, %.0f MB", c.seconds, c.megabytes) }
+
+// bench is a scratch folder with a replay command in it.
+type bench string
+
+func main() {
+	flag.Parse()
+	dir, err := os.MkdirTemp("", "rndv-bench-")
+	must(err)
+	defer os.RemoveAll(dir)
+	b := bench(dir)
+	measure(exec.Command("go", "build", "-o", b.path("replay"), "github.com/rndv-project/rndv/cmd/replay"))
+	fmt.Print("| Work | Result | Measured |\n|---|---|---|\n")
+	wanted := func(part string) bool { return flag.NArg() == 0 || slices.Contains(flag.Args(), part) }
+	if wanted("simgrid") {
+		b.besideSimGrid(workload.Halo{Side: 8, Steps: 1000})
+		b.besideSimGrid(workload.Halo{Side: 32, Steps: 60})
+	}
+	if wanted("throughput") {
+		b.throughput()
+	}
+	if wanted("matching") {
+		matching()
+	}
+	if wanted("recording") {
+		recording()
+	}
+	if wanted("growth") {
+		b.growth()
+	}
+	if wanted("largest") {
+		b.largest()
+	}
+}
+
+func must(err error) {
+	if err != nil {
+		log.Panic(err) // so that the scratch folder is removed
+	}
+}
+
+func row(work, result string, args ...any) { fmt.Printf("| "+work+" | "+result+" |\n", args...) }
+
+func measure(cmd *exec.Cmd) cost {
+	start := time.Now()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		must(fmt.Errorf("%s: %w\n%s", cmd, err, out))
+	}
+	return cost{time.Since(start).Seconds(), float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6}
+}
+
+func best(commands ...func() *exec.Cmd) []cost {
+	costs := make([]cost, len(commands))
+	for round := range *rounds {
+		for i, command := range commands {
+			if c := measure(command()); round == 0 || c.seconds < costs[i].seconds {
+				costs[i] = c
+			}
+		}
+	}
+	return costs
+}
+
+func (b bench) path(name string) string { return filepath.Join(string(b), name) }
+
+func (b bench) replay(args ...string) func() *exec.Cmd {
+	return func() *exec.Cmd {
+		cmd := exec.Command(b.path("replay"), args...)
+		cmd.Dir, cmd.Env = string(b), append(os.Environ(), "GOMAXPROCS=1")
+		return cmd
+	}
+}
+
+func (b bench) trace(h workload.Halo) string {
+	name := fmt.Sprintf("halo-%d-%d-%t.rndv", h.Side, h.Steps, h.Allreduce)
+	must(atomicfile.Write(b.path(name), func(out io.Writer) error {
+		buffered := bufio.NewWriter(out)
+		must(h.Write(buffered))
+		return buffered.Flush()
+	}))
+	return name
+}
+
+func (b bench) besideSimGrid(h workload.Halo) {
+	measure(b.replay("convert", b.trace(h), "-o", "index.txt")())
+	c := best(b.replay("run", "index.txt"), func() *exec.Cmd {
+		cmd, err := workload.SimGrid(string(b), h.Ranks(), "-replay", "index.txt")
+		must(err)
+		return cmd
+	})
+	row("`run`, SimGrid's trace of %d ranks", "%.1f× as fast as SimGrid | %v against %v", h.Ranks(), c[1].seconds/c[0].seconds, c[0], c[1])
+}
+
+func (b bench) throughput() {
+	h := workload.Halo{Side: 8, Steps: 1000}
+	name := b.trace(h)
+	small := b.trace(workload.Halo{Side: 2, Steps: 1})
+	measure(b.replay("check", small, "--engine", "wasm")())
+	c := best(b.replay("run", name), b.replay("run", name, "--engine", "wasm"), b.replay("check", name), b.replay("check", name, "--engine", "wasm"),
+		b.replay("check", small, "--engine", "wasm"))
+	row("`run`, binary trace of 64 ranks", "%.2f million messages a second | %v", float64(h.Messages())/c[0].seconds/1e6, c[0])
+	row("`run` in wazero", "%.1f× native | %v", c[1].seconds/c[0].seconds, c[1])
+	row("`check` in wazero", "%.1f× native | %v", c[3].seconds/c[2].seconds, c[3])
+	row("Warm start of wazero", "%.0f ms | %v", c[4].seconds*1000, c[4])
+}
+
+func (b bench) growth() {
+	halo := func(side, steps int) string { return b.trace(workload.Halo{Side: side, Steps: steps}) }
+	base, longer, wider, wide, widest := halo(10, 100), halo(10, 1000), halo(32, 100), halo(32, 10), halo(101, 10)
+	for _, command := range [][]string{{"check"}, {"run"}, {"stats"}, {"convert", "-o", "out.jsonl"}} {
+		on := func(name string) func() *exec.Cmd { return b.replay(append(command, name)...) }
+		c := best(on(base), on(longer), on(wider), on(wide), on(widest))
+		row("`%s`, 10× the calls; 100 to 1,024 ranks; 1,024 to 10,201", "%.1f×; %.1f×; %.1f× the time | From %.2f s; %.2f s; %.2f s",
+			command[0], c[1].seconds/c[0].seconds, c[2].seconds/c[0].seconds, c[4].seconds/c[3].seconds, c[0].seconds, c[0].seconds, c[3].seconds)
+	}
+}
+
+// largest runs each of its jobs once.
+func (b bench) largest() {
+	const callsPerStep = 9
+	h := workload.Halo{Side: 8, Steps: 100_000_000 / 64 / callsPerStep}
+	c := measure(b.replay("check", b.trace(h))())
+	row("`check`, 100 million calls", "%.1f million calls a second | %v", 100/c.seconds, c)
+	name := b.trace(workload.Halo{Side: 256, Steps: 2, Allreduce: true})
+	for _, command := range []string{"check", "run"} {
+		c := measure(b.replay(command, name)())
+		row("`%s`, 65,536 ranks with allreduce", "%.1f GB | %v", command, c.megabytes/1000, c)
+	}
+}

@@ -1,0 +1,55 @@
+package excerpt
+
+import (
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/rndv-project/rndv/traces"
+)
+
+// Range is the ranks from First to Last, and the calls that overlap the times from From to To.
+type Range struct {
+	First, Last traces.WorldRank
+	From, To    traces.Time
+}
+
+// Cut writes a part of a trace. The ranks keep their numbers; those outside the range have no calls.
+func Cut(t *traces.Trace, part Range, out io.Writer) error {
+	a := newAligner(t, slices.Repeat([]*Past{{}}, t.Ranks))
+	for id := range t.Comms {
+		a.begins[traces.CommID(id)] = 0
+	}
+	outside := func() bool { return a.rank < part.First || a.rank > part.Last }
+	before := func(e *traces.Event) bool { return outside() || (e.Start+e.Duration < part.From && !e.Pending) }
+	pasts, kept := make([]*Past, t.Ranks), false
+	for cursor := range a.eachRank {
+		e := cursor.Next()
+		for ; e != nil && before(e); e = cursor.Next() {
+			a.hide(e) // only to count it
+		}
+		pasts[a.rank], kept = a.counts, kept || (e != nil && e.Start <= part.To)
+	}
+	if !kept {
+		return errors.New("no call lies in the range")
+	}
+	header := t.Header
+	header.Live, header.Stop, header.Lacks = true, nil, slices.Clone(t.Lacks)
+	for _, gap := range []traces.Gap{traces.LacksBeginning, traces.LacksCalls} {
+		if !header.Lacking(gap) {
+			header.Lacks = append(header.Lacks, gap)
+		}
+	}
+	a.pasts = pasts
+	for _, p := range pasts {
+		for id, count := range p.Collectives {
+			a.begins[id] = max(a.begins[id], count)
+		}
+	}
+	reached := make([]bool, t.Ranks)
+	return a.write(header, out, func(e *traces.Event) bool {
+		reached[a.rank] = reached[a.rank] || !before(e)
+		// A persistent request says what its later starts do.
+		return !outside() && e.Start <= part.To && (reached[a.rank] || e.Call.Persistent())
+	})
+}

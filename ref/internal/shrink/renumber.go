@@ -1,0 +1,109 @@
+package shrink
+
+import (
+	"slices"
+
+	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/traces"
+)
+
+// fill reads every event that an attempt may need.
+func (s *shrinker) fill() {
+	s.events = make([][]traces.Event, len(s.Calls))
+	for rank := range s.Calls {
+		cursor := s.Trace.Cursor(traces.WorldRank(rank))
+		s.events[rank] = make([]traces.Event, 0, len(s.Calls[rank]))
+		for e := cursor.Next(); e != nil; e = cursor.Next() {
+			s.events[rank] = append(s.events[rank], e.Clone())
+		}
+	}
+}
+
+func (s *shrinker) event(at program.Point) *traces.Event { return &s.events[at.Rank][at.Index] }
+
+// renumber gives a call the draft's numbers.
+func (d *draft) renumber(e *traces.Event) {
+	peers := calltext.Peers(&d.Trace.Tables, d.rank, e.Comm)
+	for _, b := range [...]*traces.Buffer{&e.Send, &e.Recv} {
+		b.Counts, b.Displs, b.Types = keepPeers(d, peers, b.Counts), keepPeers(d, peers, b.Displs), keepPeers(d, peers, b.Types)
+		b.Peer, b.Type = d.peer(peers, b.Peer), d.datatype(b.Type)
+		for i := range b.Types {
+			b.Types[i] = d.datatype(b.Types[i])
+		}
+	}
+	if e.Access != nil {
+		e.Access.Peer = traces.WorldRank(d.peer(d.Trace.Comms[traces.World].Group, traces.CommRank(e.Access.Peer)))
+	}
+	e.Root, e.Type, e.Comm = d.peer(peers, e.Root), d.datatype(e.Type), d.comm(e.Comm)
+	if _, known := d.sites[e.Site]; !known && e.Site != 0 {
+		d.sites[e.Site] = d.out.AddSite(d.Trace.Sites[e.Site])
+	}
+	e.Site = d.sites[e.Site]
+}
+
+func (d *draft) renumberStatus(r *traces.Result, comm traces.CommID) *traces.Result {
+	r.Source = d.peer(calltext.Peers(&d.Trace.Tables, d.rank, comm), r.Source)
+	return r
+}
+
+// keepPeers drops a list's entries for the ranks that have gone.
+func keepPeers[T any](d *draft, peers []traces.WorldRank, list []T) (kept []T) {
+	if len(list) != len(peers) {
+		return list
+	}
+	for i, rank := range peers {
+		if _, stays := d.ranks[rank]; stays {
+			kept = append(kept, list[i])
+		}
+	}
+	return kept
+}
+
+// peer leaves a rank that is out of range as far out as it was.
+func (d *draft) peer(peers []traces.WorldRank, peer traces.CommRank) traces.CommRank {
+	if peer <= 0 || len(d.ranks) == len(d.Calls) {
+		return peer
+	}
+	before := peers[:min(int(peer), len(peers))]
+	return peer - traces.CommRank(len(before)-len(d.group(before)))
+}
+
+func (d *draft) group(members []traces.WorldRank) (kept []traces.WorldRank) {
+	for _, member := range members {
+		if rank, stays := d.ranks[member]; stays {
+			kept = append(kept, rank)
+		}
+	}
+	return slices.Clip(kept)
+}
+
+func (d *draft) comm(id traces.CommID) traces.CommID {
+	if id <= traces.Self {
+		return id
+	}
+	if _, known := d.comms[id]; !known {
+		c := d.Trace.Comms[id]
+		c.Group, c.Remote = d.group(c.Group), d.group(c.Remote)
+		if len(c.Group) == 0 {
+			c.Group, c.Remote = c.Remote, nil
+		}
+		d.comms[id] = d.out.AddComm(c)
+	}
+	return d.comms[id]
+}
+
+// datatype spells a type out, so that it needs no other definition.
+func (d *draft) datatype(id traces.TypeID) traces.TypeID {
+	if id <= traces.Byte {
+		return id
+	}
+	if _, known := d.types[id]; !known {
+		t := traces.Type{Expr: d.Names.Types[id].String()}
+		if !d.scenario {
+			t.Library = d.Trace.Types[id].Library
+		}
+		d.types[id] = d.out.AddType(t)
+	}
+	return d.types[id]
+}

@@ -1,0 +1,157 @@
+// Package shrink cuts a trace down to the few calls that still show a finding.
+package shrink
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/ref/check"
+	"github.com/rndv-project/rndv/traces"
+)
+
+// shrinker removes whole messages, whole collectives and whole ranks, so that what is left stays balanced.
+type shrinker struct {
+	*program.Program
+	goal    check.Finding
+	allowed map[check.Kind]bool // the errors that the trace had to begin with
+	// scenario says that results are left out. A wildcard then names the sender that it got.
+	scenario bool
+
+	events [][]traces.Event
+	work   int64
+}
+
+// unit is what goes or stays as one: a message's ends, a collective's parts, or a call without operations.
+type unit struct {
+	ops  []program.OpID
+	call program.Point
+}
+
+// maxWork bounds the calls that all attempts together may write.
+const maxWork = 60_000_000
+
+// maxOps bounds the traces whose events are held whole, at about half a kilobyte each.
+const maxOps = 5_000_000
+
+// Trace returns a small trace that has a finding like goal, and that finding.
+// It is a scenario, unless the finding rests on results.
+func Trace(t *traces.Trace, findings []check.Finding, goal check.Finding) (*traces.Trace, check.Finding, error) {
+	p, err := program.Load(t)
+	if err != nil {
+		return nil, goal, err
+	}
+	if len(p.Ops) > maxOps {
+		return nil, goal, fmt.Errorf("the trace has over %d operations, which is more than this holds in memory", maxOps)
+	}
+	if goal.Blame == check.Library && t.DirectAccesses {
+		return nil, goal, errors.New("a wrong value rests on every store before it, so this trace cannot be shrunk")
+	}
+	s := &shrinker{Program: p, goal: goal, allowed: map[check.Kind]bool{}}
+	for _, f := range findings {
+		s.allowed[f.Kind] = true
+	}
+	ranks := make([]traces.WorldRank, t.Ranks)
+	for i := range ranks {
+		ranks[i] = traces.WorldRank(i)
+	}
+	units := s.units()
+	s.fill()
+	for _, s.scenario = range [...]bool{true, false} {
+		if _, _, shown := s.attempt(units, ranks); !shown {
+			continue
+		}
+		for before := -1; before != len(units)+len(ranks); {
+			before = len(units) + len(ranks)
+			units = minimize(units, func(kept []unit) bool { _, _, shown := s.attempt(kept, ranks); return shown })
+			ranks = minimize(ranks, func(kept []traces.WorldRank) bool { _, _, shown := s.attempt(units, kept); return shown })
+		}
+		s.work = 0
+		small, finding, _ := s.attempt(units, ranks)
+		return small, finding, nil
+	}
+	return nil, goal, errors.New("this finding rests on more than the calls' order and arguments, and cannot be shrunk")
+}
+
+// minimize removes ever smaller stretches for as long as the rest still works.
+func minimize[T any](items []T, works func([]T) bool) []T {
+	for size := (len(items) + 1) / 2; size > 0; size /= 2 {
+		for end := len(items); end > 0; end -= size {
+			if rest := slices.Concat(items[:max(end-size, 0)], items[end:]); len(rest) > 0 && works(rest) {
+				items = rest
+			}
+		}
+	}
+	return items
+}
+
+func (s *shrinker) units() []unit {
+	var units []unit
+	for i := range s.Ops {
+		switch o, id := &s.Ops[i], program.OpID(i); {
+		case o.Round >= 0 && s.Rounds[o.Round].Ops[0] == id:
+			units = append(units, unit{s.Rounds[o.Round].Ops, o.Point()})
+		case o.Round >= 0 || s.At(o.Point()).Missed:
+		case o.Partner == program.NoOp || s.Ops[o.Partner].Partner != id:
+			units = append(units, unit{[]program.OpID{id}, o.Point()})
+		case o.Takes:
+			units = append(units, unit{[]program.OpID{id, o.Partner}, o.Point()})
+		}
+	}
+	for rank, calls := range s.Calls {
+		for index, c := range calls {
+			if slices.Contains([]traces.Call{traces.TypeCreate, traces.BufferAttach, traces.Unmodelled}, c.Name) {
+				units = append(units, unit{call: program.Point{Rank: traces.WorldRank(rank), Index: int32(index)}})
+			}
+		}
+	}
+	// In the order of time, the stretches before and after a mistake go in a few attempts.
+	slices.SortStableFunc(units, func(a, b unit) int {
+		if x, y := s.At(a.call).Start, s.At(b.call).Start; x != y {
+			return int(max(min(x-y, 1), -1))
+		}
+		return int(a.call.Index - b.call.Index)
+	})
+	return units
+}
+
+func (s *shrinker) attempt(units []unit, ranks []traces.WorldRank) (*traces.Trace, check.Finding, bool) {
+	if s.work += int64(len(units) + len(ranks)); s.work > maxWork {
+		return nil, s.goal, false
+	}
+	t, err := s.write(units, ranks)
+	if err != nil {
+		return nil, s.goal, false
+	}
+	report, err := check.Trace(t)
+	if err != nil || slices.ContainsFunc(report.Findings, func(f check.Finding) bool { return f.Severity == check.Error && !s.allowed[f.Kind] }) {
+		return nil, s.goal, false
+	}
+	for _, f := range report.Findings {
+		if f.Kind == s.goal.Kind && f.Rule == s.goal.Rule && f.Severity == s.goal.Severity && s.samePlaces(f) {
+			return t, f, true
+		}
+	}
+	return nil, s.goal, false
+}
+
+// samePlaces keeps the search from sliding to another mistake of the same kind.
+func (s *shrinker) samePlaces(f check.Finding) bool {
+	return !slices.ContainsFunc(f.Events, func(e check.Event) bool {
+		return !slices.ContainsFunc(s.goal.Events, func(g check.Event) bool { return g.Source == e.Source && (g.Source != "" || family(g) == family(e)) })
+	}) && len(f.Cycle) <= len(s.goal.Cycle) && (len(f.Cycle) > 1) == (len(s.goal.Cycle) > 1)
+}
+
+// family tells calls apart as far as shrinking leaves them apart.
+func family(e check.Event) traces.Call {
+	switch call, _ := traces.CallNamed(e.Call); {
+	case call.Completes():
+		return traces.Wait
+	case call.Collective() || call.MakesComm():
+		return traces.Barrier
+	case call.Nonblocking() || call == traces.Start || call == traces.Startall:
+		return traces.Start
+	}
+	return traces.Sendrecv
+}

@@ -1,0 +1,118 @@
+package view
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/ref/sim"
+	"github.com/rndv-project/rndv/traces"
+)
+
+// Step is one wire event, and the state that it leaves some ranks in.
+type Step struct {
+	Number  int            `json:"number"`
+	Event   Row            `json:"event"`
+	Message *program.Point `json:"message"`
+	Ranks   []RankState    `json:"ranks"`
+}
+
+// RankState is a rank's queues and resources.
+type RankState struct {
+	Rank   traces.WorldRank `json:"rank"`
+	Call   string           `json:"call"` // the one that it is in
+	Tables []sim.Table      `json:"tables"`
+}
+
+// batch holds the states for a stretch of steps, since each visit to the model means running it from the start.
+type batch struct {
+	from, to int
+	events   map[int32]sim.WireEvent // by serial
+	states   map[int32][]sim.Table   // of the event's rank, just after it
+	before   map[traces.WorldRank]int32
+}
+
+// shownRanks is how many ranks a step shows when there are few enough to show them all.
+const shownRanks = 3
+
+func (r *replay) step(t *traces.Trace, q Question, line *timeline) (*Step, error) {
+	if len(r.steps) == 0 {
+		return nil, errors.New("this run puts nothing on the wire")
+	}
+	number := q.Step
+	if q.Time != nil {
+		number = r.stepAt(float64(*q.Time)) - 1
+	}
+	number = max(0, min(number, len(r.steps)-1))
+	if number < r.batch.from || number >= r.batch.to {
+		if err := r.fill(t, max(number-100, 0), min(number+400, len(r.steps))); err != nil {
+			return nil, err
+		}
+	}
+	s := r.steps[number]
+	answer := &Step{Number: number, Event: rowOf(r.batch.events[s.serial])}
+	if s.message.Rank >= 0 {
+		answer.Message = &s.message
+	}
+	ranks := slices.Compact([]traces.WorldRank{min(s.rank, s.peer), max(s.rank, s.peer)})
+	if t.Ranks <= shownRanks {
+		ranks = []traces.WorldRank{0, 1, 2}[:t.Ranks]
+	}
+	for _, rank := range ranks {
+		if rank >= 0 && int(rank) < t.Ranks {
+			answer.Ranks = append(answer.Ranks, RankState{rank, line.callAt(rank, s.time), r.stateAt(rank, number)})
+		}
+	}
+	return answer, nil
+}
+
+func (r *replay) stateAt(rank traces.WorldRank, number int) []sim.Table {
+	for ; number >= r.batch.from; number-- {
+		if r.steps[number].rank == rank {
+			return r.batch.states[r.steps[number].serial]
+		}
+	}
+	if serial, any := r.batch.before[rank]; any {
+		return r.batch.states[serial]
+	}
+	return []sim.Table{}
+}
+
+// fill repeats the run, and looks at the ranks at each of some steps.
+func (r *replay) fill(t *traces.Trace, from, to int) error {
+	b := batch{from, to, map[int32]sim.WireEvent{}, map[int32][]sim.Table{}, map[traces.WorldRank]int32{}}
+	involved := map[traces.WorldRank]bool{0: true, 1: true, 2: true}
+	for _, s := range r.steps[from:to] {
+		b.states[s.serial], involved[s.rank], involved[s.peer] = nil, true, true
+	}
+	for _, s := range slices.Backward(r.steps[:from]) {
+		if involved[s.rank] {
+			b.states[s.serial], b.before[s.rank], involved[s.rank] = nil, s.serial, false
+		}
+	}
+	var inspect func(traces.WorldRank) []sim.Table
+	serial := int32(0)
+	options := r.options
+	options.OnStart = func(f func(traces.WorldRank) []sim.Table) { inspect = f }
+	options.OnWire = func(e sim.WireEvent) {
+		if _, wanted := b.states[serial]; wanted {
+			b.events[serial], b.states[serial] = e, inspect(traces.WorldRank(e.Rank))
+		}
+		serial++
+	}
+	_, err := sim.Run(t, options)
+	if err == nil {
+		r.batch = b
+	}
+	return err
+}
+
+// callAt words the call that a rank is in at a moment.
+func (t *timeline) callAt(rank traces.WorldRank, moment traces.Time) string {
+	calls := t.Calls[rank]
+	index, _ := slices.BinarySearchFunc(calls, moment+1, func(c program.Call, at traces.Time) int { return int(max(-1, min(1, c.Start-at))) })
+	if index == 0 || calls[index-1].Name == traces.Compute || (calls[index-1].End() < moment && !calls[index-1].Pending) {
+		return ""
+	}
+	return t.Event(program.Point{Rank: rank, Index: int32(index - 1)}).Text
+}

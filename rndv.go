@@ -7,8 +7,7 @@ import (
 	"io/fs"
 )
 
-//go:embed hwmodel ref internal traces/*.go wasmhost/guest
-var sources embed.FS
+//go:generate go run ./internal/cmd/generate
 
 // Sources returns the source tree from which the core's Wasm module is built on first use.
 func Sources() fs.FS { return sources }

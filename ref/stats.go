@@ -9,6 +9,7 @@ import (
 
 	"github.com/rndv-project/rndv/internal/base/idmap"
 	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/internal/calls/comms"
 	"github.com/rndv-project/rndv/internal/calls/program"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/datatype"
@@ -75,6 +76,7 @@ type tally struct {
 	trace       *traces.Trace
 	types       []*datatype.Type
 	calls       [256]CallStats
+	comms       *comms.Directory
 	named       map[string]*CallStats // the procedures that share a call
 	sizes       [66]Traffic
 	first, last traces.Time
@@ -94,7 +96,7 @@ func Stats(t *traces.Trace, _ StatsRequest) (*StatsResponse, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := tally{trace: t, types: types, named: map[string]*CallStats{}, first: math.MaxInt64}
+	s := tally{trace: t, comms: comms.New(&t.Tables), types: types, named: map[string]*CallStats{}, first: math.MaxInt64}
 	s.StatsResponse = StatsResponse{
 		Kind: t.Kind, Library: t.Library, Ranks: t.Ranks, Damage: t.Damage,
 		ByCall: []CallStats{}, Matrix: []PairTraffic{}, Sizes: []SizeTraffic{}, Unmodelled: map[string]int64{},
@@ -208,7 +210,7 @@ func (s *tally) outgoing(rank traces.WorldRank, e *traces.Event) outgoing {
 		size, _, _, err := s.types[b.Type].Span(b.Count)
 		send.counts, send.bytes = err == nil, size
 	}
-	if peers := calltext.Peers(&s.trace.Tables, rank, e.Comm); int(b.Peer) < len(peers) {
+	if peers := s.comms.Peers(rank, e.Comm); int(b.Peer) < len(peers) {
 		send.to = peers[b.Peer]
 	}
 	return send

@@ -73,15 +73,6 @@ func (e Element) Size() int {
 	return [...]int{4, 8, 4, 8, 8, 16}[e]
 }
 
-// OneSided reports whether the call is ARMCI's, or a load or store. Its event has an Access.
-func (c Call) OneSided() bool { return c >= ArmciInit && c <= Load }
-
-// Transfers reports whether the call is one of ARMCI's puts, gets and accumulates.
-func (c Call) Transfers() bool { return c >= ArmciPut && c <= ArmciNbAcc }
-
-// TakesHandle reports whether the call starts, or asks for the end of, a nonblocking ARMCI transfer.
-func (c Call) TakesHandle() bool { return c >= ArmciNbPut && c <= ArmciTest }
-
 // Bytes returns the size of a transfer, or -1 if a count is negative or the size overflows.
 func (a *Access) Bytes() int64 {
 	var total uint64
@@ -144,7 +135,7 @@ func (a *Access) misfit(c Call) string {
 		}
 	}
 	switch {
-	case a.Element > DoubleComplex || (c == ArmciFetchAdd || c == ArmciSwap) && a.Element > Long:
+	case a.Element > DoubleComplex || c.atomic() && a.Element > Long:
 		return "an atomic works on an int or a long"
 	case c.Blocking() == ArmciAcc && len(a.Scale) != a.Element.Size():
 		return "the scale must be one element"

@@ -1,6 +1,13 @@
 package traces
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/rndv-project/rndv/internal/mpi"
+)
+
+// Call is an MPI or ARMCI function, or Compute, or Unmodelled for a function known only by name.
+type Call uint8
 
 // SendMode is one of MPI's four send modes.
 type SendMode uint8
@@ -13,12 +20,7 @@ const (
 	Ready
 )
 
-type callInfo struct {
-	name   string
-	traits trait
-	mode   SendMode
-}
-
+// trait is an answer of the table that consumers ask for at every event.
 type trait uint16
 
 const (
@@ -31,39 +33,41 @@ const (
 	takesRequests
 	completes
 	collective
-	rooted
-	reduces
 	makesComm
+	oneSided
 )
 
-// traitsOf has a place for any Call, so that the question that every consumer asks most needs no test.
 var traitsOf = func() (all [1 << 8]trait) {
-	for c := range calls {
-		all[c] = calls[c].traits
+	for row := range mpi.Calls {
+		for t, has := range map[trait]bool{
+			sends:         row.Class == mpi.Transfer && row.On(mpi.Send) != 0,
+			receives:      row.Class == mpi.Transfer && row.On(mpi.Recv) != 0,
+			probes:        row.Class == mpi.Probe,
+			polls:         row.Takes(mpi.Flag),
+			nonblocking:   row.Takes(mpi.NewRequest) && row.Form == mpi.Nonblocking,
+			persistent:    row.Form == mpi.Persistent,
+			takesRequests: row.Takes(mpi.Request | mpi.Requests),
+			completes:     row.Class == mpi.Completion,
+			collective:    row.Class == mpi.Collective || row.Class == mpi.ArmciCollective,
+			makesComm:     row.MakesComm(),
+			oneSided:      row.OneSided(),
+		} {
+			if has {
+				all[row.Code] |= t
+			}
+		}
 	}
 	return all
 }()
 
-func (c Call) has(t trait) bool { return traitsOf[c]&t != 0 }
+func (c Call) has(t trait) bool          { return traitsOf[c]&t != 0 }
+func (c Call) takes(roles mpi.Role) bool { return mpi.Of(c).Takes(roles) }
 
 // String returns the call's name in text traces, such as "isend".
-func (c Call) String() string {
-	if c >= callCount {
-		return "unknown"
-	}
-	return calls[c].name
-}
+func (c Call) String() string { return mpi.Of(c).Text }
 
 // MPIName returns the name as C spells it, such as "MPI_Isend".
-func (c Call) MPIName() string {
-	if c == Compute || c >= ArmciWaitFlag {
-		return c.String()
-	}
-	if c.OneSided() {
-		return "ARMCI_" + armciNames[c-ArmciInit]
-	}
-	return mpiName(c.String())
-}
+func (c Call) MPIName() string { return mpi.Of(c).C }
 
 // MPIName is [Call.MPIName], with the procedure's own name and an ARMCI transfer's suffix.
 func (e *Event) MPIName() string {
@@ -93,11 +97,6 @@ func (e *Event) MPIName() string {
 	return name
 }
 
-var armciNames = [...]string{
-	"Init", "Finalize", "Malloc", "Free", "Create_mutexes", "Destroy_mutexes", "Barrier", "Put", "Get", "Acc", "NbPut", "NbGet", "NbAcc",
-	"Wait", "Test", "WaitProc", "Fence", "Rmw", "Rmw", "Lock", "Unlock", "WaitAll", "AllFence",
-}
-
 func mpiName(name string) string { return "MPI_" + strings.ToUpper(name[:1]) + name[1:] }
 
 // Sends reports whether the call has a point-to-point send side.
@@ -122,45 +121,44 @@ func (c Call) Persistent() bool { return c.has(persistent) }
 func (c Call) Completes() bool { return c.has(completes) }
 
 // Chooses reports whether the call may return with only some of its requests complete.
-func (c Call) Chooses() bool { return c == Waitany || c == Waitsome || c == Testany || c == Testsome }
+func (c Call) Chooses() bool { return c.takes(mpi.Index) }
 
 // Collective reports whether the call is a barrier, or a collective that moves data.
 func (c Call) Collective() bool { return c.has(collective) }
 
 // Rooted reports whether the collective has a root.
-func (c Call) Rooted() bool { return c.has(rooted) }
+func (c Call) Rooted() bool { return c.takes(mpi.Root) }
 
 // Reduces reports whether the collective has an operator.
-func (c Call) Reduces() bool { return c.has(reduces) }
+func (c Call) Reduces() bool { return c.takes(mpi.Op) }
 
 // MakesComm reports whether the call is a communicator constructor.
 func (c Call) MakesComm() bool { return c.has(makesComm) }
 
 // OverNewComm reports whether the constructor is collective over the members
 // of the communicator that it makes, rather than over Comm.
-func (c Call) OverNewComm() bool {
-	return c == CommCreateGroup || c == CommCreateFromGroup || c == IntercommCreate || c == IntercommCreateFromGroups
-}
+func (c Call) OverNewComm() bool { return mpi.Of(c).Class == mpi.GroupConstructor }
+
+// OneSided reports whether the call is ARMCI's, or a load or store. Its event has an Access.
+func (c Call) OneSided() bool { return c.has(oneSided) }
+
+// Transfers reports whether the call is one of ARMCI's puts, gets and accumulates.
+func (c Call) Transfers() bool { return mpi.Of(c).Class == mpi.ArmciTransfer }
+
+// TakesHandle reports whether the call starts, or asks for the end of, a nonblocking ARMCI transfer.
+func (c Call) TakesHandle() bool { return c.takes(mpi.Handle) }
 
 // Mode returns a send's mode.
-func (c Call) Mode() SendMode {
-	if c >= callCount {
-		return Standard
-	}
-	return calls[c].mode
-}
+func (c Call) Mode() SendMode { return SendMode(mpi.Of(c).Mode) }
 
 // Blocking returns the blocking twin of a nonblocking collective or ARMCI
 // transfer, Barrier for ARMCI's collective calls, and any other call as it is.
 func (c Call) Blocking() Call {
-	if c >= ArmciInit && c <= ArmciBarrier {
+	switch mpi.Of(c).Class {
+	case mpi.ArmciCollective:
 		return Barrier
-	}
-	if c >= ArmciNbPut && c <= ArmciNbAcc {
-		return c - (ArmciNbPut - ArmciPut)
-	}
-	if c >= Ibarrier && c <= Iexscan {
-		return c - (Ibarrier - Barrier)
+	case mpi.Collective, mpi.ArmciTransfer:
+		return mpi.In(mpi.Blocking, c)
 	}
 	return c
 }
@@ -176,8 +174,8 @@ func CallNamed(name string) (Call, bool) {
 
 var callsByName = func() map[string]Call {
 	all := map[string]Call{}
-	for c := range calls {
-		all[calls[c].name] = Call(c)
+	for row := range mpi.Calls {
+		all[row.Text] = Call(row.Code)
 	}
 	return all
 }()

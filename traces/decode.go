@@ -3,6 +3,8 @@ package traces
 import (
 	"encoding/binary"
 	"slices"
+
+	"github.com/rndv-project/rndv/internal/mpi"
 )
 
 // scanner reads numbers from bytes. Past the end it reads zeros and notes that it failed.
@@ -133,7 +135,7 @@ func (d *decoder) next(e *Event) bool {
 	if mask >= hasComm {
 		d.uncommon(e, mask)
 	}
-	return e.Call < callCount && e.Call.OneSided() == (e.Access != nil) && !s.failed && !d.tail.failed
+	return mpi.Of(e.Call).Exists() && e.Call.OneSided() == (e.Access != nil) && !s.failed && !d.tail.failed
 }
 
 func (d *decoder) require(ok bool) {

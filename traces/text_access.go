@@ -6,33 +6,11 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/rndv-project/rndv/internal/mpi"
 )
 
-// valueName returns the field that holds a one-sided call's Value, if it has one.
-func valueName(c Call) string {
-	switch c {
-	case ArmciMalloc:
-		return "size"
-	case ArmciCreateMutexes:
-		return "count"
-	case ArmciLock, ArmciUnlock:
-		return "mutex"
-	case ArmciFetchAdd, ArmciSwap, ArmciWaitFlag:
-		return "value"
-	}
-	return ""
-}
-
-func (c Call) takesPeer() bool {
-	return c >= ArmciPut && c <= ArmciUnlock && c != ArmciWait && c != ArmciTest
-}
-func (c Call) atomic() bool { return c == ArmciFetchAdd || c == ArmciSwap }
-
-func (c Call) takesAddress() bool {
-	return c == ArmciMalloc || c == ArmciFree || c >= ArmciWaitFlag
-}
-
-func (c Call) writesData() bool { return c == Store || c.Transfers() && c.Blocking() != ArmciGet }
+func (c Call) atomic() bool { return mpi.Of(c).Class == mpi.ArmciAtomic }
 
 func readAddr(f field) Addr {
 	place, addr := readBuffer(f)
@@ -45,10 +23,10 @@ func readAddr(f field) Addr {
 func readAccess(o *object, e *Event) {
 	c, a := e.Call, &Access{}
 	e.Access = a
-	if c.takesPeer() {
+	if c.takes(mpi.Target) {
 		a.Peer = WorldRank(o.need("peer").int32())
 	}
-	if name := valueName(c); name == "size" {
+	if name := mpi.Of(c).Value; name == "size" {
 		e.Value = o.need(name).size()
 	} else if name != "" {
 		e.Value = o.need(name).int64(0)
@@ -58,13 +36,13 @@ func readAccess(o *object, e *Event) {
 			e.Request = readRequest(o.need("handle"))
 		}
 	}
-	if c.writesData() {
+	if c.takes(mpi.Data) {
 		e.Send.Payload = readPayload(o)
 	}
-	if c.atomic() || c.Blocking() == ArmciAcc {
+	if c.takes(mpi.Element) {
 		a.Element = Element(o.get("type").choice(elementNames[:]))
 	}
-	if c.takesAddress() {
+	if c.takes(mpi.Address) {
 		a.Local.Addrs = each(o.need("address"), readAddr)
 	}
 	if c.Transfers() || c.atomic() {
@@ -74,7 +52,7 @@ func readAccess(o *object, e *Event) {
 		readShape(o, e)
 	}
 	switch {
-	case c.Blocking() == ArmciAcc:
+	case c.takes(mpi.Scale):
 		a.Scale = readScale(o.get("scale"), a.Element)
 	case c == ArmciPut && o.has("flag"):
 		a.Notifies, a.Flag, e.Value = true, readAddr(o.get("flag")), o.get("value").int64(1)
@@ -172,13 +150,13 @@ func addrJSON(addr Addr) string { return fmt.Sprintf(`"%#x"`, uint64(addr)) }
 
 func writeAccess(l *line, e *Event) {
 	c, a := e.Call, e.Access
-	if c.takesPeer() {
+	if c.takes(mpi.Target) {
 		l.raw("peer", itoa(a.Peer))
 	}
-	if c.takesAddress() {
+	if c.takes(mpi.Address) {
 		l.raw("address", addrJSON(a.Local.Base()))
 	}
-	if name := valueName(c); name != "" {
+	if name := mpi.Of(c).Value; name != "" {
 		l.raw(name, itoa(e.Value))
 	}
 	if c.atomic() {
@@ -189,14 +167,14 @@ func writeAccess(l *line, e *Event) {
 	} else if c == Store || c == Load {
 		l.raw("bytes", itoa(a.Bytes()))
 	}
-	if c.atomic() || c.Blocking() == ArmciAcc {
+	if c.takes(mpi.Element) {
 		l.raw("type", `"`+a.Element.String()+`"`)
 	}
 	if c.TakesHandle() {
 		l.raw("handle", requestJSON(e.Request))
 	}
 	switch {
-	case c.Blocking() == ArmciAcc:
+	case c.takes(mpi.Scale):
 		l.raw("scale", scaleJSON(a))
 	case c == ArmciPut && a.Notifies:
 		l.raw("flag", addrJSON(a.Flag))
@@ -207,7 +185,7 @@ func writeAccess(l *line, e *Event) {
 	case a.HasOld && (c.atomic() || c == ArmciLock):
 		l.raw(oldName(c), itoa(a.Old))
 	}
-	if c.writesData() {
+	if c.takes(mpi.Data) {
 		payload(l, e.Send.Payload)
 	}
 }

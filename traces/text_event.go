@@ -6,63 +6,29 @@ import (
 	"strings"
 
 	"github.com/rndv-project/rndv/internal/base/suggest"
+	"github.com/rndv-project/rndv/internal/mpi"
 )
 
-// sideShape says which arguments one side of a call has.
-type sideShape uint8
-
-const (
-	withEnvelope sideShape = 1 << iota // peer and tag
-	withCount                          // count and type
-	withCounts                         // counts, displs and type
-	withTypes                          // counts, displs and types
-	withBuffer   = withCount | withCounts | withTypes
-)
-
-func sideShapes(c Call) (send, recv sideShape) {
-	switch c.Blocking() {
-	case Barrier:
-		return 0, 0
-	case Bcast:
-		return withCount, 0
-	case Gatherv, Allgatherv, ReduceScatter:
-		return withCount, withCounts
-	case Scatterv:
-		return withCounts, withCount
-	case Alltoallv:
-		return withCounts, withCounts
-	case Alltoallw:
-		return withTypes, withTypes
-	case Mrecv, Imrecv:
-		return 0, withCount
+// sideRoles returns the fields that one side of a call has. Each buffer has a count, or a count for each peer.
+func sideRoles(c Call, side mpi.Side) mpi.Role {
+	roles := mpi.Of(c).On(side)
+	if roles&(mpi.Buffer|mpi.Counts) == mpi.Buffer {
+		roles |= mpi.Count
 	}
-	switch {
-	case c.Collective():
-		return withCount, withCount
-	case c.Probes():
-		return 0, withEnvelope
-	}
-	const message = uint64(withEnvelope | withCount)
-	return sideShape(bit(c.Sends(), message)), sideShape(bit(c.Receives(), message))
+	return roles
 }
 
-func (c Call) takesComm() bool {
-	return c.has(sends|receives|probes|collective|makesComm) || c == CommSetInfo || c == CommFree || c == Abort || c == Unmodelled
-}
-
-func (c Call) takesMessage() bool { return c == Mprobe || c == Improbe || c == Mrecv || c == Imrecv }
-func (c Call) takesType() bool    { return c == TypeCreate || c == TypeCommit || c == TypeFree }
-func (c Call) replaces() bool     { return c == SendrecvReplace || c == IsendrecvReplace }
-func (c Call) takesList() bool    { return c == Startall || c == Waitall || c == Testall || c.Chooses() }
+// takesComm includes the calls whose communicator is not an argument: a matched receive's is its message's.
+func (c Call) takesComm() bool { return c.takes(mpi.Comm) || c.has(receives|collective|makesComm) }
 
 func (r *textReader) readEvent(o *object) {
 	rank := WorldRank(o.need("rank").int(0, 0, int64(r.writer.header.Ranks)-1))
 	name := o.need("call")
 	call, known := CallNamed(name.text())
 	if name.present() && !known {
-		names := make([]string, len(calls))
-		for i := range calls {
-			names[i] = calls[i].name
+		var names []string
+		for row := range mpi.Calls {
+			names = append(names, row.Text)
 		}
 		o.fail("there is no call %.60q%s", name.text(), suggest.Hint(name.word(), names))
 	}
@@ -115,9 +81,9 @@ func (r *textReader) readArguments(o *object, rank WorldRank, e *Event) {
 	if c.takesComm() {
 		e.Comm = r.names.comm(o, rank)
 	}
-	send, recv := sideShapes(c)
+	send, recv := sideRoles(c, mpi.Send), sideRoles(c, mpi.Recv)
 	r.readSide(o, &e.Send, send, "send_", "dest", true)
-	r.readSide(o, &e.Recv, recv, "recv_", "source", send == 0 || c.replaces())
+	r.readSide(o, &e.Recv, recv, "recv_", "source", send == 0 || mpi.Of(c).Replaces())
 	if c.Rooted() {
 		e.Root = readRank(o.get("root"))
 	}
@@ -129,13 +95,13 @@ func (r *textReader) readArguments(o *object, rank WorldRank, e *Event) {
 	}
 	if c.has(takesRequests) {
 		e.Guessed = o.get("guessed").bool(false)
-		if c.takesList() {
+		if c.takes(mpi.Requests) {
 			e.Requests = each(o.need("request", "requests"), readRequest)
 		} else if e.Requests = each(o.need("requests", "request"), readRequest); len(e.Requests) != 1 {
 			o.fail("%s takes one request", c)
 		}
 	}
-	if c.takesMessage() {
+	if c.takes(mpi.Message) {
 		e.Message = NoMessage
 		if f := o.get("message"); f.word() != "null" && f.word() != "message_no_proc" {
 			e.Message = MessageID(f.number())
@@ -150,7 +116,7 @@ func (r *textReader) readArguments(o *object, rank WorldRank, e *Event) {
 	switch {
 	case c.OneSided():
 		readAccess(o, e)
-	case c.takesType():
+	case c.takes(mpi.Datatype):
 		e.Type = r.names.datatype(o.need("type"), r.line)
 	case c == BufferAttach:
 		e.Value = o.need("size").size()
@@ -164,7 +130,7 @@ func (r *textReader) readArguments(o *object, rank WorldRank, e *Event) {
 
 // readSide reads one side's fields, with its prefix or without. Both sides
 // default to the plain envelope, count and type; only one owns the plain buffer.
-func (r *textReader) readSide(o *object, b *Buffer, shape sideShape, prefix, peerName string, ownsPlain bool) {
+func (r *textReader) readSide(o *object, b *Buffer, roles mpi.Role, prefix, peerName string, ownsPlain bool) {
 	shared := func(name string) field { return o.get(prefix+name, name) }
 	own := func(name string) field {
 		if ownsPlain {
@@ -174,22 +140,22 @@ func (r *textReader) readSide(o *object, b *Buffer, shape sideShape, prefix, pee
 	}
 	datatype := func(f field) TypeID { return r.names.datatype(f, r.line) }
 	number := func(f field) int64 { return f.int64(0) }
-	if shape&withEnvelope != 0 {
+	if roles&mpi.Peer != 0 {
 		b.Peer, b.Tag = readRank(o.need(prefix+"peer", peerName, "peer")), readTag(shared("tag"))
 	}
-	if shape&withCount != 0 {
+	if roles&mpi.Count != 0 {
 		b.Count = shared("count").int64(1)
 	}
-	if shape&(withCount|withCounts) != 0 {
+	if roles&mpi.Type != 0 {
 		b.Type = datatype(o.get(prefix+"type", "type", "datatype"))
 	}
-	if shape&(withCounts|withTypes) != 0 {
+	if roles&mpi.Counts != 0 {
 		b.Counts, b.Displs = each(shared("counts"), number), each(shared("displs"), number)
 	}
-	if shape&withTypes != 0 {
+	if roles&mpi.Types != 0 {
 		b.Types = each(shared("types"), datatype)
 	}
-	if shape&withBuffer != 0 {
+	if roles&mpi.Buffer != 0 {
 		b.Place, b.Addr = readBuffer(own("buffer"))
 		b.Uncommitted = own("uncommitted").bool(false)
 		if prefix == "send_" {

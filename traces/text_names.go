@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rndv-project/rndv/internal/base/suggest"
+	"github.com/rndv-project/rndv/internal/mpi"
 )
 
 // textNames turns the names in a text trace into numbers in its tables.
@@ -128,7 +129,7 @@ func (n *textNames) newComm(o *object, rank WorldRank, e *Event, line int) CommI
 	if id, defined := n.comms[name]; defined {
 		return id
 	}
-	if e.Call > CommSplit || e.Comm < 0 {
+	if derivable := e.Call == CommSplit || mpi.Of(e.Call).Class == mpi.Duplicator; !derivable || e.Comm < 0 {
 		o.fail(`%s needs its result defined first: {"define": "comm", "name": %q, "ranks": [...]}`, e.Call, name)
 		return NullComm
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/rndv-project/rndv/internal/base/safejson"
+	"github.com/rndv-project/rndv/internal/mpi"
 )
 
 // line builds one JSON object, with fields in the order that people read them.
@@ -148,7 +149,7 @@ func (w *textWriter) arguments(l *line, e *Event) {
 	if c.Reduces() {
 		l.raw("op", `"`+e.Op.String()+`"`)
 	}
-	if c.takesMessage() {
+	if c.takes(mpi.Message) {
 		l.raw("message", requestJSON(RequestID(max(e.Message, NoMessage))))
 	}
 	if c.MakesComm() {
@@ -160,18 +161,16 @@ func (w *textWriter) arguments(l *line, e *Event) {
 	switch {
 	case c.has(nonblocking | persistent):
 		l.raw("request", requestJSON(e.Request))
-	case c.takesList():
+	case c.takes(mpi.Requests):
 		l.raw("requests", listOf(e.Requests, requestJSON))
 	case c.has(takesRequests):
 		l.raw("request", requestJSON(append(slices.Clip(e.Requests), NullRequest)[0]))
 	case c.OneSided():
 		writeAccess(l, e)
-	case c.takesType():
+	case c.takes(mpi.Datatype):
 		l.raw("type", w.datatype(e.Type))
-	case c == BufferAttach:
-		l.raw("size", itoa(e.Value))
-	case c == Abort:
-		l.raw("code", itoa(e.Value))
+	case c.takes(mpi.Value):
+		l.raw(mpi.Of(c).Value, itoa(e.Value))
 	}
 	if c.has(takesRequests) {
 		l.flag("guessed", e.Guessed)
@@ -184,27 +183,27 @@ type sideField struct {
 	shared              bool
 }
 
-func (w *textWriter) sideFields(b *Buffer, shape sideShape) []sideField {
+func (w *textWriter) sideFields(b *Buffer, roles mpi.Role) []sideField {
 	var fields []sideField
-	add := func(when sideShape, name, value, absent string, shared bool) {
-		if shape&when != 0 {
+	add := func(when mpi.Role, name, value, absent string, shared bool) {
+		if roles&when != 0 {
 			fields = append(fields, sideField{name, value, absent, shared})
 		}
 	}
-	add(withEnvelope, "peer", rankJSON(b.Peer), "", true)
-	add(withEnvelope, "tag", tagJSON(b.Tag), "0", true)
-	add(withCount, "count", itoa(b.Count), "", true)
-	add(withCounts|withTypes, "counts", listOf(b.Counts, itoa), "[]", true)
-	add(withCounts|withTypes, "displs", listOf(b.Displs, itoa), "[]", true)
-	add(withCount|withCounts, "type", w.datatype(b.Type), `"byte"`, true)
-	add(withTypes, "types", listOf(b.Types, w.datatype), "[]", true)
-	add(withBuffer, "buffer", bufferJSON(b), `"fresh"`, false)
-	add(withBuffer, "uncommitted", strconv.FormatBool(b.Uncommitted), "false", false)
+	add(mpi.Peer, "peer", rankJSON(b.Peer), "", true)
+	add(mpi.Peer, "tag", tagJSON(b.Tag), "0", true)
+	add(mpi.Count, "count", itoa(b.Count), "", true)
+	add(mpi.Counts, "counts", listOf(b.Counts, itoa), "[]", true)
+	add(mpi.Counts, "displs", listOf(b.Displs, itoa), "[]", true)
+	add(mpi.Type, "type", w.datatype(b.Type), `"byte"`, true)
+	add(mpi.Types, "types", listOf(b.Types, w.datatype), "[]", true)
+	add(mpi.Buffer, "buffer", bufferJSON(b), `"fresh"`, false)
+	add(mpi.Buffer, "uncommitted", strconv.FormatBool(b.Uncommitted), "false", false)
 	return fields
 }
 
 func (w *textWriter) sides(l *line, e *Event) {
-	send, recv := sideShapes(e.Call)
+	send, recv := sideRoles(e.Call, mpi.Send), sideRoles(e.Call, mpi.Recv)
 	sendFields := w.sideFields(&e.Send, send)
 	for _, f := range sendFields {
 		l.unless(f.name, f.value, f.absent)
@@ -214,7 +213,7 @@ func (w *textWriter) sides(l *line, e *Event) {
 	}
 	for _, f := range w.sideFields(&e.Recv, recv) {
 		for _, s := range sendFields {
-			if s.name == f.name && (f.shared || e.Call.replaces()) {
+			if s.name == f.name && (f.shared || mpi.Of(e.Call).Replaces()) {
 				f.absent = s.value
 			}
 		}
@@ -232,7 +231,7 @@ func results(l *line, e *Event) {
 		l.raw("flag", "false")
 		l.unless("repeat", itoa(e.Misses), "1")
 	}
-	if len(e.Results) == 1 && !e.Call.takesList() {
+	if len(e.Results) == 1 && !e.Call.takes(mpi.Requests) {
 		l.raw("status", resultJSON(e.Results[0], false))
 	} else {
 		l.unless("results", listOf(e.Results, func(r Result) string { return resultJSON(r, true) }), "[]")

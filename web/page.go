@@ -32,6 +32,14 @@ type Content struct {
 	Name  string
 }
 
+// pageData is what the page is given in itself.
+type pageData struct {
+	Worker  string    `json:"worker"`
+	Core    asset     `json:"core"`
+	Trace   *asset    `json:"trace"`
+	Gallery []example `json:"gallery"`
+}
+
 // asset is where the page finds something: at a URL, or in itself.
 type asset struct {
 	Name string `json:"name,omitempty"`
@@ -85,7 +93,7 @@ func render(out io.Writer, core, trace *asset) error {
 		return err
 	}
 	// Marshal escapes "<", so that no text of a trace can close the element that holds it.
-	data, err := json.Marshal(map[string]any{"worker": worker, "core": core, "trace": trace, "gallery": examples})
+	data, err := json.Marshal(pageData{worker, *core, trace, examples})
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/gen/cprogram"
+	"github.com/rndv-project/rndv/internal/gen/cwriter"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -60,7 +60,7 @@ func writeC(path string, scenario []byte, r *ref.ShrinkResponse) error {
 	if err != nil {
 		return err
 	}
-	text, err := cprogram.Of(t, r.Finding)
+	text, err := cwriter.Scenario(t, r.Finding)
 	if err == nil {
 		err = writeOutput(path, []byte(text))
 	}

@@ -6,6 +6,9 @@ import (
 
 	"github.com/rndv-project/rndv/internal/base/idmap"
 	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/internal/calls/comms"
+	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/ref/match"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -29,16 +32,21 @@ type Channel struct {
 	Tag  int32
 }
 
+func (on Channel) envelope() match.Envelope { return program.Envelope(on.Comm, on.Peer, on.Tag) }
+
+// backlog holds one rank's dropped receives and dropped messages whose other ends were kept. An entry counts those of one channel.
+type backlog = match.Queues[int64, *int64]
+
 // aligner makes one trace of excerpts that begin at different points on each
-// rank. By the counts it knows the number of each message in its channel, and so
-// whether the other end lies before that rank's excerpt. If it does, the call
-// is put on the unknown communicator, where nothing is held against it.
+// rank. A call that matches what another rank has dropped is put on the
+// unknown communicator, where nothing is held against it.
 type aligner struct {
 	trace *traces.Trace
 	pasts []*Past
 	// begins gives each communicator's first collective that every member still has. Some member has forgotten one that is absent.
-	begins map[traces.CommID]int64
-	seats  map[traces.CommID]map[traces.WorldRank]traces.CommRank
+	begins   map[traces.CommID]int64
+	comms    *comms.Directory
+	backlogs []backlog // by receiver
 
 	rank       traces.WorldRank
 	counts     *Past
@@ -64,7 +72,7 @@ func Align(t *traces.Trace, pasts []*Past, out io.Writer) error {
 }
 
 func newAligner(t *traces.Trace, pasts []*Past) *aligner {
-	return &aligner{trace: t, pasts: pasts, begins: map[traces.CommID]int64{}, seats: map[traces.CommID]map[traces.WorldRank]traces.CommRank{}}
+	return &aligner{trace: t, pasts: pasts, begins: map[traces.CommID]int64{}, comms: comms.New(&t.Tables), backlogs: make([]backlog, t.Ranks)}
 }
 
 // eachRank visits the ranks' calls, with the counts starting anew for each.
@@ -78,6 +86,7 @@ func (a *aligner) eachRank(yield func(*traces.Cursor) bool) {
 }
 
 func (a *aligner) write(header traces.Header, out io.Writer, keep func(*traces.Event) bool) error {
+	a.fillBacklogs()
 	w := traces.NewWriter(out, header)
 	w.CopyTables(&a.trace.Tables)
 	for cursor := range a.eachRank {
@@ -107,32 +116,37 @@ func (a *aligner) findBeginnings() {
 	}
 	for i, comm := range a.trace.Comms {
 		id := traces.CommID(i)
-		if a.begins[id] += 0; id > traces.Self && knownTo[id] < len(comm.Group)+len(comm.Remote) {
+		a.begins[id] += 0
+		if id > traces.Self && knownTo[id] < len(comm.Group)+len(comm.Remote) {
 			delete(a.begins, id)
 		}
 	}
 }
 
-// seat returns the rank's own number in a communicator.
-func (a *aligner) seat(id traces.CommID) traces.CommRank {
-	if a.seats[id] == nil {
-		a.seats[id] = map[traces.WorldRank]traces.CommRank{}
-		for _, group := range [...][]traces.WorldRank{a.trace.Comms[id].Group, a.trace.Comms[id].Remote} {
-			for seat, rank := range group {
-				a.seats[id][rank] = traces.CommRank(seat)
+// otherEnd returns a rank's peer on a channel, and the channel as that names it.
+func (a *aligner) otherEnd(rank traces.WorldRank, on Channel) (peer traces.WorldRank, there Channel, exists bool) {
+	peers := a.comms.Peers(rank, on.Comm)
+	if uint(on.Peer) >= uint(len(peers)) {
+		return 0, on, false
+	}
+	return peers[on.Peer], Channel{on.Comm, a.comms.Rank(rank, on.Comm), on.Tag}, true
+}
+
+func (a *aligner) fillBacklogs() {
+	for rank := range traces.WorldRank(len(a.pasts)) {
+		for on, sent := range a.pasts[rank].Sent {
+			to, there, exists := a.otherEnd(rank, on)
+			if left := sent - a.pasts[to].Received[there]; exists && left > 0 {
+				a.backlogs[to].Keep(there.envelope(), &left)
+			}
+		}
+		for on, received := range a.pasts[rank].Received {
+			from, there, exists := a.otherEnd(rank, on)
+			if left := received - a.pasts[from].Sent[there]; exists && left > 0 {
+				a.backlogs[rank].Post(on.envelope(), left)
 			}
 		}
 	}
-	return a.seats[id][a.rank]
-}
-
-// theirs returns a peer's summary, and the channel as that names it.
-func (a *aligner) theirs(on Channel) (*Past, Channel) {
-	peers := calltext.Peers(&a.trace.Tables, a.rank, on.Comm)
-	if uint(on.Peer) >= uint(len(peers)) {
-		return &Past{}, on
-	}
-	return a.pasts[peers[on.Peer]], Channel{on.Comm, a.seat(on.Comm), on.Tag}
 }
 
 // sendHidden counts a send, and reports whether its receive has been dropped.
@@ -141,9 +155,16 @@ func (a *aligner) sendHidden(e, posting *traces.Event, slot int) bool {
 		return false
 	}
 	on := Channel{e.Comm, e.Send.Peer, e.Send.Tag}
-	peer, there := a.theirs(on)
 	a.counts.Sent[on]++
-	return a.pasts[a.rank].Sent[on]+a.counts.Sent[on] <= peer.Received[there]
+	to, there, exists := a.otherEnd(a.rank, on)
+	if !exists {
+		return false
+	}
+	left, dropped := a.backlogs[to].Match(there.envelope())
+	if left > 1 {
+		a.backlogs[to].Post(there.envelope(), left-1)
+	}
+	return dropped
 }
 
 // receiveHidden counts a receive, and reports whether its send, or for an open wildcard any that it might get, has been dropped.
@@ -153,37 +174,26 @@ func (a *aligner) receiveHidden(e, posting *traces.Event, slot int) bool {
 	if !known && len(posting.Results) > 0 && posting.Results[0].HasStatus {
 		outcome, known = traces.Outcome{Source: posting.Results[0].Source, Tag: posting.Results[0].Tag}, true
 	}
+	takes := e.Call != traces.Probe && e.Call != traces.Iprobe
 	switch {
 	case outcome.Fate == traces.Cancelled || posting.Misses > 0:
 		return false
 	case e.Recv.HasWildcard() && (!known || outcome.Fate == traces.Undecided):
-		return a.anyDropped(on)
+		takes = false
 	case e.Recv.HasWildcard():
 		on.Peer, on.Tag = outcome.Source, outcome.Tag
 	}
-	dropped := a.dropped(on)
-	if e.Call != traces.Probe && e.Call != traces.Iprobe {
+	left, dropped := a.backlogs[a.rank].Probe(on.envelope())
+	if takes {
 		a.counts.Received[on]++
 	}
-	return dropped
-}
-
-func (a *aligner) dropped(on Channel) bool {
-	peer, there := a.theirs(on)
-	return a.pasts[a.rank].Received[on]+a.counts.Received[on] < peer.Sent[there]
-}
-
-func (a *aligner) anyDropped(pattern Channel) bool {
-	for source := range traces.CommRank(len(calltext.Peers(&a.trace.Tables, a.rank, pattern.Comm))) {
-		peer, there := a.theirs(Channel{pattern.Comm, source, 0})
-		for on := range peer.Sent {
-			fits := (pattern.Peer == traces.AnySource || pattern.Peer == source) && (pattern.Tag == traces.AnyTag || pattern.Tag == on.Tag)
-			if fits && on.Comm == there.Comm && on.Peer == there.Peer && a.dropped(Channel{on.Comm, source, on.Tag}) {
-				return true
-			}
+	if takes && dropped {
+		*left--
+		if *left == 0 {
+			a.backlogs[a.rank].Claim(on.envelope())
 		}
 	}
-	return false
+	return dropped
 }
 
 // roundHidden counts a collective, and reports whether some member has dropped its part.
@@ -209,7 +219,9 @@ func (a *aligner) hide(e *traces.Event) {
 	}
 	switch {
 	case k.OneSided(): // what was allocated and locked is not summarized
-		*e = traces.Event{Name: k.String(), Site: e.Site, Thread: e.Thread, Start: e.Start, Duration: e.Duration, Pending: e.Pending, Stack: e.Stack}
+		*e = traces.Event{
+			Name: k.String(), Site: e.Site, Thread: e.Thread, Start: e.Start, Duration: e.Duration, Pending: e.Pending, Stack: e.Stack,
+		}
 	case k.OverNewComm():
 		if e.NewComm > traces.Self && a.roundHidden(e.NewComm) {
 			e.NewComm = traces.UnknownComm
@@ -223,7 +235,8 @@ func (a *aligner) hide(e *traces.Event) {
 		a.persistent.Set(int32(e.Request), new(e.Clone()))
 	case k == traces.Start || k == traces.Startall:
 		for i, id := range e.Requests {
-			if made := a.persistent.Get(int32(id)); made != nil && ((made.Call.Sends() && a.sendHidden(made, e, i)) || (made.Call.Receives() && a.receiveHidden(made, e, i))) {
+			made := a.persistent.Get(int32(id))
+			if made != nil && (made.Call.Sends() && a.sendHidden(made, e, i) || made.Call.Receives() && a.receiveHidden(made, e, i)) {
 				e.Requests[i] = traces.UnknownRequest
 			}
 		}
@@ -237,13 +250,9 @@ func (a *aligner) hideTransfer(e *traces.Event) {
 	send, receive := k.Sends() && a.sendHidden(e, e, 0), (k.Receives() || k.Probes()) && a.receiveHidden(e, e, 0)
 	switch both := k.Sends() && k.Receives(); {
 	case both && send && !receive:
-		if e.Call, e.Send = traces.Recv, (traces.Buffer{}); k.Nonblocking() {
-			e.Call = traces.Irecv
-		}
+		program.KeepHalf(e, calltext.Recv)
 	case both && receive && !send:
-		if e.Call, e.Recv, e.Results, e.Outcomes = traces.Send, (traces.Buffer{}), nil, nil; k.Nonblocking() {
-			e.Call = traces.Isend
-		}
+		program.KeepHalf(e, calltext.Send)
 		e.Send.Place, e.Send.Payload = traces.Fresh, traces.Payload{} // the digest at its completion is the receive's
 	case send || receive:
 		e.Comm = traces.UnknownComm

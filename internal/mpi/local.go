@@ -1,4 +1,3 @@
-// Package mpi holds what the standard says of each procedure. Names are as C spells them, without "MPI_".
 package mpi
 
 import (
@@ -6,6 +5,8 @@ import (
 	"slices"
 	"strings"
 )
+
+// These lists are of procedures without a row. Names are as C spells them, without "MPI_".
 
 // alwaysAvailable may be called before MPI_Init and after MPI_Finalize (11.4.1).
 // MPI 4.0 also lists the info getters that have since been deprecated.

@@ -171,7 +171,7 @@ func (c *Client) sendChunks() bool {
 
 func (c *Client) sendChunk() {
 	e, offset := c.call, c.chunks.done
-	r := request{to: e.Access.Peer, op: operation(e.Call.Blocking() - traces.ArmciPut), shape: c.chunks.next(c.lib.config.BufferSize)}
+	r := request{to: e.Access.Peer, op: operationOf(e.Call), shape: c.chunks.next(c.lib.config.BufferSize)}
 	if r.op == opGet {
 		b := c.send(&r)
 		if b.saved, b.offset, b.handle = r.shape, offset, e.Request; e.Call == traces.ArmciGet {

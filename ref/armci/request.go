@@ -302,3 +302,13 @@ func (r reply) fields() replyFields {
 	}
 	return f
 }
+
+func operationOf(transfer traces.Call) operation {
+	switch transfer.Blocking() {
+	case traces.ArmciPut:
+		return opPut
+	case traces.ArmciGet:
+		return opGet
+	}
+	return opAcc
+}

@@ -3,6 +3,7 @@ package check
 import (
 	"slices"
 
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -60,7 +61,7 @@ func (c *checker) judgeAgreement(rd *round) bool {
 		return true
 	}
 	var firsts [2]*part // of each group
-	groupOf := func(p *part) int { return min(int(p.member.seat)/rd.comm.local, 1) }
+	groupOf := func(p *part) int { return int(min(p.member.Local.First, 1)) }
 	for i := range rd.parts {
 		if p := &rd.parts[i]; p.member != nil && firsts[groupOf(p)] == nil && (p.send.significant || p.recv.significant) {
 			firsts[groupOf(p)] = p
@@ -70,50 +71,56 @@ func (c *checker) judgeAgreement(rd *round) bool {
 	for i := 0; i < len(rd.parts) && agreed; i++ {
 		if p := &rd.parts[i]; p.member != nil {
 			own, peer := firsts[groupOf(p)], firsts[groupOf(p)]
-			if rd.comm.inter() {
+			if rd.comm.Inter() {
 				peer = firsts[1-groupOf(p)]
 			}
-			agreed = c.judgePart(rd, name, p, own, peer)
+			agreed = c.judgePart(rd, p, own, peer)
 		}
 	}
 	return agreed
 }
 
 // judgePart compares p with every peer where the counts may differ by peer, and otherwise with one.
-func (c *checker) judgePart(rd *round, name traces.Call, p, own, peer *part) bool {
+func (c *checker) judgePart(rd *round, p, own, peer *part) bool {
+	row, me := mpi.Of(p.call.name), int(p.member.me)
 	var root *part
 	if p.root >= 0 && rd.parts[p.root].member != nil {
 		root = &rd.parts[p.root]
 	}
-	me := int(p.member.me)
-	switch name {
-	case traces.Bcast:
-		return root == nil || c.agree(root, &root.send, 0, p, &p.send, 0)
-	case traces.Scatter, traces.Scatterv:
-		return root == nil || c.agree(root, &root.send, me, p, &p.recv, 0)
-	case traces.Gather, traces.Gatherv:
-		return root == nil || c.agree(p, &p.send, 0, root, &root.recv, me)
-	case traces.Allgather, traces.Alltoall:
-		return peer == nil || (c.agree(p, p.outgoing(), 0, peer, &peer.recv, 0) && c.agree(peer, peer.outgoing(), 0, p, &p.recv, 0))
-	case traces.Allgatherv, traces.Alltoallv, traces.Alltoallw:
-		for to := range p.member.peers {
-			q, block := &rd.parts[int(p.member.firstPeer)+to], to
-			if name == traces.Allgatherv {
-				block = me
-			}
-			if q.member != nil && !c.agree(p, p.outgoing(), block, q, &q.recv, me) {
-				return false
-			}
-		}
-		return true
-	case traces.ReduceScatter, traces.ReduceScatterBlock:
+	switch {
+	case row.Scatters():
 		if !slices.Equal(own.recv.counts, p.recv.counts) {
 			c.flagf(ruleCollectiveArguments, []call{own.call, p.call}, "ranks %d and %d give different counts", own.call.rank, p.call.rank)
 			return false
 		}
 		return c.sameOperator(own, p) && c.agree(own, &own.recv, 0, p, &p.recv, 0)
+	case row.Takes(mpi.Op):
+		return peer == nil || !p.outgoing().significant || c.sameOperator(peer, p) && c.agree(peer, peer.outgoing(), 0, p, p.outgoing(), 0)
+	case row.Flow == mpi.RootToAll:
+		return root == nil || c.agree(root, &root.send, me, p, p.incoming(), 0)
+	case row.Flow == mpi.AllToRoot:
+		return root == nil || c.agree(p, &p.send, 0, root, &root.recv, me)
+	case !row.Takes(mpi.Counts):
+		return peer == nil || c.agree(p, p.outgoing(), 0, peer, &peer.recv, 0) && c.agree(peer, peer.outgoing(), 0, p, &p.recv, 0)
 	}
-	return peer == nil || !p.outgoing().significant || (c.sameOperator(peer, p) && c.agree(peer, peer.outgoing(), 0, p, p.outgoing(), 0))
+	for to := range p.member.peers {
+		q, block := &rd.parts[int(p.member.Peers.First)+to], to
+		if row.Blocks&mpi.Send == 0 {
+			block = me // of the receive buffer, with MPI_IN_PLACE
+		}
+		if q.member != nil && !c.agree(p, p.outgoing(), block, q, &q.recv, me) {
+			return false
+		}
+	}
+	return true
+}
+
+// incoming is the receive side, or a broadcast's one buffer.
+func (p *part) incoming() *share {
+	if mpi.Of(p.call.name).On(mpi.Recv) == 0 {
+		return &p.send
+	}
+	return &p.recv
 }
 
 // outgoing is the send side, or with MPI_IN_PLACE the receive side.

@@ -89,7 +89,7 @@ func (c *checker) idlePartner(o *op, wanted func(call) bool) (call, bool) {
 		return call{}, false
 	}
 	for _, m := range own.comm.members {
-		if m == nil || m.seat < own.firstPeer || !own.isPeer(traces.CommRank(m.seat-own.firstPeer)) || (o.peer != m.me && o.peer != traces.AnySource) {
+		if m == nil || !own.Peers.Has(m.Index) || (o.peer != m.me && o.peer != traces.AnySource) {
 			continue
 		}
 		candidates := slices.Clone(m.idle)

@@ -24,7 +24,6 @@ type checker struct {
 	types    []typeInfo
 	names    calltext.Namer
 	comms    []*comm
-	groups   map[groupKey]map[traces.WorldRank]int32
 	ranks    []*rank
 	runnable []*rank
 	spareOps []*op

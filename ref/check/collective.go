@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rndv-project/rndv/internal/calls/comms"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -11,7 +13,7 @@ import (
 type round struct {
 	comm       *comm
 	ordinal    int64
-	parts      []part // by seat
+	parts      []part // by the members' indexes
 	arrived    int
 	inDeadlock bool
 	first      *part
@@ -27,12 +29,12 @@ type part struct {
 	op         *op     // nil once it has been let go
 	stall      *stall
 	clock      *clock
-	root       int32 // the root's seat; negative if it does not say
+	root       int32 // the root's index; negative if it does not say
 	operator   traces.Op
 	send, recv share
 }
 
-// need is whose arrival a rank's part depends on in any library: a seat, or one of these.
+// need is whose arrival a rank's part depends on in any library: a member's index, or one of these.
 type need int32
 
 const (
@@ -82,8 +84,8 @@ func (c *checker) joinRound(o *op, m *member, e *traces.Event) {
 	c.trackCollective(o, m, e, sends, receives)
 	rd := k.round(m.collectives)
 	m.collectives++
-	p := &rd.parts[m.seat]
-	p.call, p.member, p.op, p.stall, p.root, p.operator = o.call, m, o, nil, rootSeat(e, m), e.Op
+	p := &rd.parts[m.Index]
+	p.call, p.member, p.op, p.stall, p.root, p.operator = o.call, m, o, nil, comms.Root(e, m.Place), e.Op
 	p.send.set(&e.Send, sends)
 	p.recv.set(&e.Recv, receives)
 	o.round, o.queued, o.done, o.loose, o.needs = rd, true, false, false, c.dataFlow(p)
@@ -105,7 +107,7 @@ func (k *comm) round(ordinal int64) *round {
 	rd := k.rounds[ordinal]
 	if rd == nil {
 		if rd, k.spare = k.spare, nil; rd == nil {
-			rd = &round{comm: k, parts: make([]part, len(k.ranks))}
+			rd = &round{comm: k, parts: make([]part, len(k.Members))}
 		}
 		if k.rounds == nil {
 			k.rounds = map[int64]*round{}
@@ -154,8 +156,8 @@ func (c *checker) releasePart(rd *round, p *part) {
 	}
 	p.op, p.stall, o.round, o.queued = nil, o.stall, nil, false
 	o.loose = rd.comm.broken || !rd.supplies(o.needs)
-	switch name := p.call.name.Blocking(); {
-	case !name.Rooted() || (p.root == p.member.seat) == (name != traces.Bcast && name != traces.Scatter && name != traces.Scatterv):
+	switch {
+	case !p.call.name.Rooted() || (p.root == p.member.Index) == (mpi.Of(p.call.name).Flow == mpi.AllToRoot):
 		o.clock = rd.clock
 		if c.rma != nil && o.needs != needsEveryone {
 			c.rma.values = false // the clock may claim more order than the call gives
@@ -181,96 +183,69 @@ func (c *checker) breakComm(k *comm) {
 	}
 }
 
-func rootSeat(e *traces.Event, m *member) int32 {
-	switch {
-	case !e.Call.Rooted() || e.Root == traces.ProcNull:
-		return -1
-	case e.Root == traces.RootHere:
-		return m.seat
-	}
-	return m.seatOf(e.Root)
-}
-
 // significant says which sides of a collective count on this rank.
 func significant(e *traces.Event, m *member) (sends, receives bool) {
-	name := e.Call.Blocking()
-	if !name.Collective() || name == traces.Barrier || (name.Rooted() && e.Root == traces.ProcNull) {
-		return false, false
+	row := mpi.Of(e.Call)
+	sides := row.Significant(m.Place, comms.Root(e, m.Place))
+	// MPI_IN_PLACE stands for a scatter's receive buffer, and for the others' send buffer.
+	switch {
+	case row.Flow != mpi.RootToAll && e.Send.Place == traces.InPlace:
+		sides &^= mpi.Send
+	case row.Flow == mpi.RootToAll && e.Recv.Place == traces.InPlace:
+		sides &^= mpi.Recv
 	}
-	isRoot := rootSeat(e, m) == m.seat
-	takesPart := !isRoot || !m.comm.inter()
-	switch name {
-	case traces.Bcast:
-		return true, false
-	case traces.Scatter, traces.Scatterv:
-		return isRoot, takesPart && e.Recv.Place != traces.InPlace
-	case traces.Gather, traces.Gatherv:
-		return takesPart && e.Send.Place != traces.InPlace, isRoot
-	case traces.Reduce:
-		return takesPart && e.Send.Place != traces.InPlace, isRoot
-	}
-	return e.Send.Place != traces.InPlace, true
+	return sides&mpi.Send != 0, sides&mpi.Recv != 0
 }
 
 // dataFlow names members without whose data the part cannot finish. It may name too few, never too many.
 func (c *checker) dataFlow(p *part) need {
-	m, name := p.member, p.call.name.Blocking()
-	everyone := needsEveryone
-	if m.comm.inter() {
-		everyone = need(m.firstPeer)
-	}
-	in := &p.recv
-	switch name {
-	case traces.Barrier:
-		return everyone
-	case traces.Bcast:
-		in = &p.send
-	}
-	if !in.significant || m.rank.event.Error != traces.Success {
+	m, row := p.member, mpi.Of(p.call.name)
+	sources := row.Flow.Sources(m.Place, p.root)
+	switch {
+	case sources.Len() == 0 || p.call.name.Blocking() != traces.Barrier && !c.receivesData(p):
 		return needsNobody
+	case m.Inter():
+		return need(sources.First)
+	case sources == m.Peers:
+		return needsEveryone
 	}
-	if name == traces.ReduceScatter {
-		if c.shareSize(in, int(m.me)) > 0 {
-			return everyone
-		}
-		return needsNobody
+	return need(sources.End - 1)
+}
+
+// receivesData reports whether something comes from each of a part's sources. For an empty block it need not wait.
+func (c *checker) receivesData(p *part) bool {
+	in := p.incoming()
+	switch {
+	case !in.significant || p.member.rank.event.Error != traces.Success:
+		return false
+	case mpi.Of(p.call.name).Scatters():
+		return c.shareSize(in, int(p.member.me)) > 0
 	}
 	for peer := range max(len(in.counts), 1) {
 		if c.shareSize(in, peer) <= 0 {
-			return needsNobody
+			return false
 		}
 	}
-	switch name {
-	case traces.Bcast, traces.Scatter, traces.Scatterv:
-		return need(p.root)
-	case traces.Scan, traces.Exscan:
-		return max(need(m.seat-1), needsNobody)
-	}
-	return everyone
+	return true
 }
 
 func (c *checker) validCollective(k call, m *member, e *traces.Event, sends, receives bool) bool {
-	name := e.Call.Blocking()
-	special := m.comm.inter() && (e.Root == traces.RootHere || e.Root == traces.ProcNull)
+	row := mpi.Of(e.Call)
+	special := m.Inter() && (e.Root == traces.RootHere || e.Root == traces.ProcNull)
 	switch {
-	case name.Rooted() && !m.isPeer(e.Root) && !special:
+	case row.Takes(mpi.Root) && !m.isPeer(e.Root) && !special:
 		return c.invalid(k, "the root is %s, and %s has ranks 0 to %d", c.peerText(k), c.names.Comm(k.comm), len(m.peers)-1)
-	case name.Reduces() && e.Op == traces.OpNull && (sends || receives):
+	case row.Takes(mpi.Op) && e.Op == traces.OpNull && (sends || receives):
 		return c.invalid(k, "the operator is MPI_OP_NULL, or has been freed")
-	case (name == traces.Scan || name == traces.Exscan) && m.comm.inter():
+	case row.Flow.IsPrefix() && m.Inter():
 		return c.invalid(k, "a scan needs an intra-communicator")
 	}
-	peers := len(m.peers)
-	if name == traces.ReduceScatter {
-		peers = len(m.comm.ranks) - peers
-		if !m.comm.inter() {
-			peers = len(m.peers)
-		}
+	blocks := m.Peers.Len()
+	if row.Scatters() {
+		blocks = m.Local.Len()
 	}
-	both := name == traces.Alltoallv || name == traces.Alltoallw
-	sendLists := both || name == traces.Scatterv
-	recvLists := both || name == traces.Gatherv || name == traces.Allgatherv || name == traces.ReduceScatter
-	return (!sends || c.validShare(k, &e.Send, sendLists, peers)) && (!receives || c.validShare(k, &e.Recv, recvLists, peers))
+	return (!sends || c.validShare(k, &e.Send, row.Varies(mpi.Send), blocks)) &&
+		(!receives || c.validShare(k, &e.Recv, row.Varies(mpi.Recv), blocks))
 }
 
 func (c *checker) validShare(k call, b *traces.Buffer, lists bool, peers int) bool {
@@ -294,29 +269,22 @@ func (c *checker) validShare(k call, b *traces.Buffer, lists bool, peers int) bo
 
 // trackCollective watches the buffers of the regular collectives. Those with displacements are left alone.
 func (c *checker) trackCollective(o *op, m *member, e *traces.Event, sends, receives bool) {
-	sendBlocks, recvBlocks, peers := int64(1), int64(1), int64(len(m.peers))
-	switch e.Call.Blocking() {
-	case traces.Bcast:
-		if sends {
-			c.track(o, 0, &e.Send, e.Send.Count, rootSeat(e, m) != m.seat)
+	row := mpi.Of(e.Call)
+	if row.Takes(mpi.Counts) || row.Scatters() {
+		return
+	}
+	track := func(slot int, side mpi.Side, b *traces.Buffer, writes bool) {
+		switch {
+		case row.Blocks&side == 0:
+			c.track(o, slot, b, b.Count, writes)
+		case b.Count < 1<<40:
+			c.track(o, slot, b, b.Count*int64(m.Peers.Len()), writes)
 		}
-		return
-	case traces.Gather, traces.Allgather:
-		recvBlocks = peers
-	case traces.Scatter:
-		sendBlocks = peers
-	case traces.Alltoall:
-		sendBlocks, recvBlocks = peers, peers
-	case traces.Exscan:
-		receives = m.me > 0
-	case traces.Reduce, traces.Allreduce, traces.Scan:
-	default:
-		return
 	}
-	if sends && e.Send.Count < 1<<40 {
-		c.track(o, 0, &e.Send, e.Send.Count*sendBlocks, false)
+	if sends {
+		track(0, mpi.Send, &e.Send, row.Flow == mpi.RootToAll && comms.Root(e, m.Place) != m.Index)
 	}
-	if receives && e.Recv.Count < 1<<40 {
-		c.track(o, 1, &e.Recv, e.Recv.Count*recvBlocks, true)
+	if receives && (row.Flow != mpi.ExclusivePrefix || m.me > 0) {
+		track(1, mpi.Recv, &e.Recv, true)
 	}
 }

@@ -3,17 +3,16 @@ package check
 import (
 	"slices"
 
+	"github.com/rndv-project/rndv/internal/calls/comms"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
 
 // comm is the checker's state of one communicator.
 type comm struct {
-	id traces.CommID
-	// ranks lists the members, and after the first `local` those of an inter-communicator's other side.
-	ranks      []traces.WorldRank
-	local      int
-	seats      map[traces.WorldRank]int32 // nil where each rank's seat is its own number
-	members    []*member
+	*comms.Comm
+	id         traces.CommID
+	members    []*member // by index
 	overtaking bool
 
 	rounds        map[int64]*round // collectives that some member has entered and another has not
@@ -23,30 +22,26 @@ type comm struct {
 	node   *node // in the wait-for graph: any member
 }
 
-// member is one rank's seat in a communicator.
+// member is one process in one communicator.
 type member struct {
-	comm *comm
-	rank *rank
-	seat int32           // its place in comm.ranks
-	me   traces.CommRank // its rank in its own group
-	// peers are the ranks that its calls name, the first of which has seat firstPeer.
+	mpi.Place
+	comm        *comm
+	rank        *rank
+	me          traces.CommRank // its rank in its own group
 	peers       []traces.WorldRank
-	firstPeer   int32
 	collectives int64
 	idle        idleCalls
 	mailbox
 }
 
-type groupKey struct {
-	first *traces.WorldRank
-	size  int
+func (m *member) isPeer(r traces.CommRank) bool { return uint(r) < uint(len(m.peers)) }
+
+// peer returns the member that m names by a rank.
+func (c *checker) peer(m *member, r traces.CommRank) *member {
+	return c.memberAt(m.comm, m.Peers.First+int32(r))
 }
 
-func (m *member) isPeer(r traces.CommRank) bool  { return uint(r) < uint(len(m.peers)) }
-func (m *member) seatOf(r traces.CommRank) int32 { return m.firstPeer + int32(r) }
-func (k *comm) inter() bool                      { return k.local < len(k.ranks) }
-
-// member returns r's seat in a communicator, or nil if it has none.
+// member returns r as a member of a communicator, or nil if it is none.
 func (c *checker) member(r *rank, id traces.CommID) *member {
 	if r.recent != nil && r.recent.comm.id == id {
 		return r.recent
@@ -54,28 +49,22 @@ func (c *checker) member(r *rank, id traces.CommID) *member {
 	if id < 0 {
 		return nil
 	}
-	k, seat := c.comm(r, id), int32(r.id)
-	if k.seats != nil {
-		var ok bool
-		if seat, ok = k.seats[r.id]; !ok {
-			return nil
-		}
+	k := c.comm(r, id)
+	index, isMember := k.Index(r.id)
+	if !isMember {
+		return nil
 	}
-	r.recent = c.seated(k, seat)
+	r.recent = c.memberAt(k, index)
 	return r.recent
 }
 
-func (c *checker) seated(k *comm, seat int32) *member {
-	if m := k.members[seat]; m != nil {
+func (c *checker) memberAt(k *comm, index int32) *member {
+	if m := k.members[index]; m != nil {
 		return m
 	}
-	m := &member{comm: k, rank: c.rank(k.ranks[seat]), seat: seat, me: traces.CommRank(seat), peers: k.ranks[:k.local]}
-	if int(seat) >= k.local {
-		m.me -= traces.CommRank(k.local)
-	} else if k.inter() {
-		m.peers, m.firstPeer = k.ranks[k.local:], int32(k.local)
-	}
-	k.members[seat] = m
+	place := k.At(index)
+	m := &member{Place: place, comm: k, rank: c.rank(k.Members[index]), me: traces.CommRank(place.Rank()), peers: k.Ranks(place.Peers)}
+	k.members[index] = m
 	if k.overtaking || m.rank.concurrent {
 		c.loosen(m, envelope{traces.AnySource, traces.AnyTag})
 	}
@@ -83,58 +72,30 @@ func (c *checker) seated(k *comm, seat int32) *member {
 }
 
 func (c *checker) comm(r *rank, id traces.CommID) *comm {
-	slot, def := &c.comms[id], &c.trace.Comms[id]
+	slot := &c.comms[id]
 	if id == traces.Self {
 		slot = &r.self
 	}
 	if *slot != nil {
 		return *slot
 	}
-	k := &comm{id: id, ranks: def.Group, local: len(def.Group), overtaking: def.Overtaking}
-	if id == traces.Self {
-		k.ranks, k.local = []traces.WorldRank{r.id}, 1
-	} else if len(def.Remote) > 0 {
-		k.ranks = slices.Concat(def.Group, def.Remote)
-	}
-	if id != traces.World {
-		k.seats = c.seatsOf(k.ranks)
-	}
+	k := &comm{Comm: c.names.Comms.Comm(r.id, id), id: id, overtaking: c.trace.Comms[id].Overtaking}
 	k.broken = c.trace.Lacking(traces.LacksCollectives) || c.trace.Lacking(traces.LacksCalls)
-	k.members = make([]*member, len(k.ranks))
+	k.members = make([]*member, len(k.Members))
 	c.undecided.overtaking = c.undecided.overtaking || k.overtaking
 	*slot = k
 	return k
 }
 
-// seatsOf indexes a group. Duplicates of a communicator share their group, and so its index.
-func (c *checker) seatsOf(group []traces.WorldRank) map[traces.WorldRank]int32 {
-	if len(group) == 0 {
-		return map[traces.WorldRank]int32{}
-	}
-	key := groupKey{&group[0], len(group)}
-	seats := c.groups[key]
-	if seats == nil {
-		seats = make(map[traces.WorldRank]int32, len(group))
-		for seat, rank := range group {
-			seats[rank] = int32(seat)
-		}
-		if c.groups == nil {
-			c.groups = map[groupKey]map[traces.WorldRank]int32{}
-		}
-		c.groups[key] = seats
-	}
-	return seats
-}
-
-// eachMember visits every seat that has been used, in a fixed order.
+// eachMember visits every member that has been used, in a fixed order.
 func (c *checker) eachMember(visit func(*member)) {
-	comms := slices.Clone(c.comms)
+	all := slices.Clone(c.comms)
 	for r := range c.eachRank {
 		if r.self != nil {
-			comms = append(comms, r.self)
+			all = append(all, r.self)
 		}
 	}
-	for _, k := range comms {
+	for _, k := range all {
 		if k == nil {
 			continue
 		}

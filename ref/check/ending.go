@@ -164,8 +164,8 @@ func (c *checker) judgeMailbox(m *member) {
 func (c *checker) judgeOpenRounds(k *comm) {
 	for _, rd := range k.openRounds() {
 		var gone []traces.WorldRank
-		for seat, rank := range k.ranks {
-			if rd.parts[seat].member == nil && c.hasFinalized(rank) {
+		for index, rank := range k.Members {
+			if rd.parts[index].member == nil && c.hasFinalized(rank) {
 				gone = append(gone, rank)
 			}
 		}

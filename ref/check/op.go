@@ -9,7 +9,7 @@ import (
 type op struct {
 	call
 	owner *rank
-	// home is the seat of a send's destination, and the owner's own for the rest. It is nil if there is no peer.
+	// home is a send's destination, and the owner for the rest. It is nil if there is no peer.
 	home *member
 	// envelope is what it matches on: the sender and tag, as pinned by its status where it has a wildcard.
 	envelope envelope

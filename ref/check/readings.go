@@ -72,7 +72,7 @@ func (c *checker) streamOf(r *rank, id traces.CommID, b *traces.Buffer, sends bo
 	case m == nil || (!m.isPeer(b.Peer) && (sends || b.Peer != traces.AnySource)):
 		return stream{}, false
 	case sends:
-		return stream{c.seated(m.comm, m.seatOf(b.Peer)), envelope{m.me, b.Tag}, true}, true
+		return stream{c.peer(m, b.Peer), envelope{m.me, b.Tag}, true}, true
 	default:
 		return stream{m, envelope{b.Peer, b.Tag}, false}, true
 	}

@@ -236,7 +236,7 @@ func (c *checker) release(ops []*op, s *stall) {
 		}
 		c.stalls.moved, o.stall = true, s
 		if o.round != nil {
-			c.releasePart(o.round, &o.round.parts[o.home.seat])
+			c.releasePart(o.round, &o.round.parts[o.home.Index])
 			continue
 		}
 		c.complete(o)

@@ -1,6 +1,9 @@
 package check
 
-import "github.com/rndv-project/rndv/traces"
+import (
+	"github.com/rndv-project/rndv/internal/mpi"
+	"github.com/rndv-project/rndv/traces"
+)
 
 // choice is what the trace says of an operation's fate, if it says anything.
 type choice struct {
@@ -39,7 +42,7 @@ func (c *checker) transfer(r *rank, e *traces.Event) {
 	}
 	if e.Call.Sends() {
 		b := &e.Send
-		if e.Call == traces.SendrecvReplace || e.Call == traces.IsendrecvReplace {
+		if mpi.Of(e.Call).Replaces() {
 			copied := *b // the library sends from a copy, so the two sides do not overlap
 			copied.Place, b = traces.Fresh, &copied
 		}
@@ -78,7 +81,7 @@ func (c *checker) startSend(o *op, b *traces.Buffer, mode traces.SendMode, pick 
 		m.noteIfToNobody(o)
 		return
 	}
-	o.home, o.envelope = c.seated(m.comm, m.seatOf(b.Peer)), envelope{m.me, b.Tag}
+	o.home, o.envelope = c.peer(m, b.Peer), envelope{m.me, b.Tag}
 	o.done = mode == traces.Buffered
 	switch {
 	case pick.Fate == traces.Undecided:

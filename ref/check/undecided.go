@@ -39,7 +39,7 @@ type undecided struct {
 	competing   int64 // requests of those that compete for a message, and were left loose
 	overtaking  bool
 	guessed     bool // some rank has been let past a call without its match
-	// soleSender gives the one rank that ever sends to a seat with a tag, or AnySource if there are several.
+	// soleSender gives the one rank that ever sends to a member with a tag, or AnySource if there are several.
 	soleSender map[destination]traces.CommRank
 }
 
@@ -298,7 +298,7 @@ func (c *checker) eachSend(visit func(home *member, from envelope, b *traces.Buf
 			continue
 		}
 		if m := c.member(r, e.Comm); m != nil && m.isPeer(e.Send.Peer) {
-			visit(c.seated(m.comm, m.seatOf(e.Send.Peer)), envelope{m.me, e.Send.Tag}, &e.Send)
+			visit(c.peer(m, e.Send.Peer), envelope{m.me, e.Send.Tag}, &e.Send)
 		}
 	}
 }

@@ -95,13 +95,13 @@ func (c *checker) buildGraph(roots []*rank) {
 func (c *checker) addMembers(n *node, k *comm, parts []part) {
 	const mostSilent = 1 << 16
 	silent := 0
-	for seat, rank := range k.ranks {
+	for index, rank := range k.Members {
 		if c.trace.Len(rank) == 0 {
 			if silent++; silent > mostSilent {
 				continue
 			}
 		}
-		if parts == nil || parts[seat].member == nil {
+		if parts == nil || parts[index].member == nil {
 			n.edges = append(n.edges, edge{to: c.stalls.graph.ofRank(c.rank(rank))})
 		}
 	}
@@ -127,7 +127,7 @@ func (c *checker) awaitedNode(o *op) *node {
 	case o.side == sendSide:
 		return g.ofRank(m.rank)
 	case o.side == collectiveSide && o.needs >= 0 && !o.round.supplies(o.needs):
-		return g.ofRank(c.rank(m.comm.ranks[o.needs]))
+		return g.ofRank(c.rank(m.comm.Members[o.needs]))
 	case o.side == collectiveSide:
 		return g.nodeAt(&o.round.node, node{round: o.round})
 	case o.envelope.source == traces.AnySource:

@@ -156,18 +156,23 @@ func (m *machine) mayLeaveRound(o *program.Op) bool {
 	if int(m.arrived[o.Round]) >= len(round.Members) {
 		return true
 	}
-	if !m.buffering || round.Inter || !o.Name.Rooted() {
+	sources := m.Sources(o)
+	if !m.buffering || sources.Len() == len(round.Members) {
 		return false
 	}
-	if name := o.Name.Blocking(); name == traces.Gather || name == traces.Gatherv || name == traces.Reduce {
-		return o.Rank != o.Target
-	}
-	for _, id := range round.Ops {
-		if m.Ops[id].Rank == o.Target {
-			return m.ops[id].posted != 0
+	missing := sources.Len()
+	for i := 0; i < len(round.Ops) && missing > 0; i++ {
+		part := round.Ops[i]
+		index, _ := round.Index(m.Ops[part].Rank)
+		if !sources.Has(index) {
+			continue
 		}
+		if m.ops[part].posted == 0 {
+			return false
+		}
+		missing--
 	}
-	return false
+	return missing == 0
 }
 
 // blocks reports whether a call waits for w whatever the search chooses.

@@ -3,6 +3,7 @@ package explore
 import (
 	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -65,7 +66,8 @@ func (m *machine) post(id opID) {
 func (m *machine) arrive(o *program.Op) {
 	round := &m.Rounds[o.Round]
 	m.set(&m.arrived[o.Round], m.arrived[o.Round]+1)
-	if int(m.arrived[o.Round]) == len(round.Members) || o.Rank == o.Target {
+	othersMayLeave := o.Rank == o.Target || mpi.Of(o.Name).Flow.IsPrefix()
+	if othersMayLeave || int(m.arrived[o.Round]) == len(round.Members) {
 		for _, id := range round.Ops {
 			m.wake(m.Ops[id].Rank)
 		}

@@ -98,7 +98,7 @@ func (w *witness) commRank(o *program.Op, peer rank) traces.CommRank {
 	if o.Comm == traces.World {
 		return traces.CommRank(peer)
 	}
-	return traces.CommRank(slices.Index(calltext.Peers(&w.Trace.Tables, o.Rank, o.Comm), peer))
+	return w.Names.Comms.Rank(peer, o.Comm)
 }
 
 // rewriteSide follows the program where it aims a call at a wildcard's sender, or sizes a receive from a probe.

@@ -1,8 +1,8 @@
 package sim
 
 import (
-	"slices"
-
+	"github.com/rndv-project/rndv/internal/calls/comms"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/match"
 	"github.com/rndv-project/rndv/ref/transport"
 	"github.com/rndv-project/rndv/traces"
@@ -10,75 +10,56 @@ import (
 
 // A comm is a communicator, shared by its members.
 type comm struct {
-	all   group    // an inter-communicator's two sides, one after the other
-	sides [2]group // the second is empty for an intra-communicator
-	seats []seat   // by rank in all
+	*comms.Comm
+	all    group    // an inter-communicator's two groups, one after the other
+	groups [2]group // the peers of each group
+	states []memberState
 	// unfreed counts the members that still hold it, and busy its receives
 	// and messages under way. When both are zero its contexts are reused.
 	unfreed, busy int
-	seated        []*rank // the members that have given it a context
+	withContext   []*rank // the members that have given it one
 }
 
-// A seat is one member's state.
-type seat struct {
+type memberState struct {
 	context     uint32 // what the member receives on, plus one; 0 until first use
 	collectives uint32
 }
 
-// A group is a run of a communicator's members.
+// A group is a run of a communicator's members, as a transport.Group.
 type group struct {
-	members []traces.WorldRank
-	places  map[transport.WorldRank]match.CommRank // nil where each rank is its own place
-	first   match.CommRank                         // its start within all
+	comm *comms.Comm
+	mpi.Span
 }
 
-const notMember match.CommRank = -1
-
-func (g *group) size() int { return len(g.members) }
-
-func (g *group) holds(rank traces.CommRank) bool { return rank >= 0 && int(rank) < len(g.members) }
+func (g *group) holds(rank traces.CommRank) bool { return rank >= 0 && int(rank) < g.Len() }
 
 // WorldRank implements transport.Group.
 func (g *group) WorldRank(rank match.CommRank) transport.WorldRank {
-	return transport.WorldRank(g.members[rank])
+	return transport.WorldRank(g.comm.Members[g.First+int32(rank)])
 }
 
 // CommRank implements transport.Group.
 func (g *group) CommRank(rank transport.WorldRank) match.CommRank {
-	if g.places == nil {
-		return match.CommRank(rank)
+	index, isMember := g.comm.Index(traces.WorldRank(rank))
+	if !isMember {
+		return -1
 	}
-	if place, ok := g.places[rank]; ok {
-		return place - g.first
-	}
-	return notMember
+	return match.CommRank(index - g.First)
 }
 
-func newComm(local, remote []traces.WorldRank, isWorld bool) *comm {
-	c := &comm{all: group{members: local}}
-	if len(remote) > 0 {
-		c.all.members = slices.Concat(local, remote)
-	}
-	if !isWorld {
-		c.all.places = make(map[transport.WorldRank]match.CommRank, c.all.size())
-		for i, member := range c.all.members {
-			c.all.places[transport.WorldRank(member)] = match.CommRank(i)
-		}
-	}
-	c.sides = [2]group{{local, c.all.places, 0}, {remote, c.all.places, match.CommRank(len(local))}}
-	c.seats, c.unfreed = make([]seat, c.all.size()), c.all.size()
+func newComm(members *comms.Comm) *comm {
+	size := len(members.Members)
+	c := &comm{Comm: members, all: group{members, mpi.Span{End: int32(size)}}, states: make([]memberState, size), unfreed: size}
+	c.groups = [2]group{{members, members.At(0).Peers}, {members, members.At(0).Local}}
 	return c
 }
 
 // A view is a communicator as one member sees it.
 type view struct {
 	comm  *comm
-	peers *group         // whom its calls name: the remote side, if there is one
-	place match.CommRank // its own rank in all
-	rank  match.CommRank // and on its own side
+	peers *group
+	mpi.Place
 }
-
-func (v view) isInter() bool { return v.comm.sides[1].size() > 0 }
 
 // view returns the rank's view of a communicator, if it is a member.
 func (r *rank) view(id traces.CommID) (view, bool) {
@@ -86,30 +67,26 @@ func (r *rank) view(id traces.CommID) (view, bool) {
 	if c == nil {
 		return view{}, false
 	}
-	place := c.all.CommRank(r.Rank)
-	v := view{comm: c, peers: &c.sides[0], place: place, rank: place}
-	if place >= c.sides[1].first {
-		v.rank -= c.sides[1].first
-	} else if v.isInter() {
-		v.peers = &c.sides[1]
+	index, isMember := c.Index(traces.WorldRank(r.Rank))
+	v := view{c, &c.groups[0], c.At(index)}
+	if v.Peers != v.peers.Span {
+		v.peers = &c.groups[1]
 	}
-	return v, place != notMember
+	return v, isMember
 }
 
 func (r *rank) comm(id traces.CommID) *comm {
-	m := r.machine
-	switch {
-	case id < 0:
+	if id < 0 {
 		return nil
-	case id == traces.Self:
-		if r.self == nil {
-			r.self = newComm([]traces.WorldRank{traces.WorldRank(r.Rank)}, nil, false)
-		}
-		return r.self
-	case m.comms[id] == nil:
-		m.comms[id] = newComm(m.trace.Comms[id].Group, m.trace.Comms[id].Remote, id == traces.World)
 	}
-	return m.comms[id]
+	slot := &r.machine.comms[id]
+	if id == traces.Self {
+		slot = &r.self
+	}
+	if *slot == nil {
+		*slot = newComm(r.machine.directory.Comm(traces.WorldRank(r.Rank), id))
+	}
+	return *slot
 }
 
 // contexts hands out one rank's context numbers. Portals has only 12 bits for
@@ -119,14 +96,14 @@ type contexts struct {
 	spare []uint32
 }
 
-// context returns the context on which the member at a place receives.
-func (m *machine) context(c *comm, place match.CommRank) uint32 {
-	s := &c.seats[place]
+// context returns the context on which the member with an index receives.
+func (m *machine) context(c *comm, index int32) uint32 {
+	s := &c.states[index]
 	if s.context != 0 {
 		return s.context - 1
 	}
-	r := &m.ranks[c.all.members[place]]
-	c.seated = append(c.seated, r)
+	r := &m.ranks[c.Members[index]]
+	c.withContext = append(c.withContext, r)
 	if n := len(r.contexts.spare); n > 0 {
 		s.context, r.contexts.spare = r.contexts.spare[n-1], r.contexts.spare[:n-1]
 		return s.context - 1
@@ -151,9 +128,9 @@ func (c *comm) quieten(n int) {
 	if c.busy -= n; c.busy > 0 || c.unfreed > 0 {
 		return
 	}
-	for _, r := range c.seated {
-		s := &c.seats[c.all.CommRank(r.Rank)]
+	for _, r := range c.withContext {
+		s := &c.states[c.all.CommRank(r.Rank)]
 		r.contexts.spare, s.context = append(r.contexts.spare, s.context), 0
 	}
-	c.seated = nil
+	c.withContext = nil
 }

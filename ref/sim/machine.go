@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/rndv-project/rndv/hwmodel"
+	"github.com/rndv-project/rndv/internal/calls/comms"
 	"github.com/rndv-project/rndv/ref/armci"
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/ref/transport"
@@ -22,10 +23,11 @@ type machine struct {
 	writer   *traces.Writer
 	armci    *armci.Library // nil until the first ARMCI call
 
-	ranks    []rank
-	comms    []*comm
-	types    []*datatype.Type
-	payloads payloads
+	ranks     []rank
+	comms     []*comm
+	directory *comms.Directory
+	types     []*datatype.Type
+	payloads  payloads
 
 	operations []*operation // every one that was made, in use or not
 	spareOps   []*operation
@@ -58,7 +60,7 @@ func newMachine(trace *traces.Trace, options Options) (*machine, error) {
 	if m.types, err = compileTypes(trace.Types); err != nil {
 		return nil, err
 	}
-	m.comms = make([]*comm, len(trace.Comms))
+	m.comms, m.directory = make([]*comm, len(trace.Comms)), comms.New(&trace.Tables)
 	m.payloads = newPayloads(trace, options.Data, m.settings.fabric.MemoryLimit)
 
 	config := m.settings.fabric

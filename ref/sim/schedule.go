@@ -3,6 +3,7 @@ package sim
 import (
 	"math/bits"
 
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/match"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -74,9 +75,10 @@ func (p *planner) outgoing() *traces.Buffer {
 	return &p.call.Send
 }
 
+// build chooses the algorithm. Where there is no better one, each rank talks to each peer.
 func (p *planner) build() {
-	e, v := p.call, p.view
-	n, me := v.comm.all.size(), int(v.place)
+	e, v, row := p.call, p.view, mpi.Of(p.call.Call)
+	n, me := v.comm.all.Len(), int(v.Index)
 	in, out := &e.Recv, p.outgoing()
 	switch call := e.Call.Blocking(); {
 	case call.MakesComm():
@@ -85,10 +87,10 @@ func (p *planner) build() {
 		p.disseminate(n, me, func(int, int) int64 { return 0 })
 	case call.Rooted():
 		p.rooted(call)
-	case call == traces.ReduceScatter || call == traces.ReduceScatterBlock:
-		mine := p.block(in, int(v.rank))
+	case row.Scatters():
+		mine := p.block(in, int(v.Rank()))
 		p.exchange(func(i int) int64 { return p.block(in, i) }, func(int) int64 { return mine })
-	case v.isInter() || call == traces.Alltoall || call == traces.Alltoallv || call == traces.Alltoallw:
+	case v.Inter() || row.Blocks == mpi.Both:
 		p.exchange(func(i int) int64 { return p.block(out, i) }, func(i int) int64 { return p.block(in, i) })
 	case call == traces.Allgather:
 		p.disseminate(n, me, func(_, blocks int) int64 { return saturatingProduct(p.block(in, 0), blocks) })
@@ -127,8 +129,8 @@ func (p *planner) disseminate(n, me int, size func(from, blocks int) int64) {
 // exchange sends one block to every peer and receives one from each.
 func (p *planner) exchange(out, in func(peer int) int64) {
 	v := p.view
-	n, first, me := v.peers.size(), int(v.peers.first), int(v.rank)
-	if v.isInter() { // the sides may differ in size, so they have no rounds in common
+	n, first, me := v.Peers.Len(), int(v.Peers.First), int(v.Rank())
+	if v.Inter() { // the sides may differ in size, so they have no rounds in common
 		for i := range n {
 			p.receive(first+i, in(i))
 			p.send(first+i, out(i))
@@ -138,7 +140,8 @@ func (p *planner) exchange(out, in func(peer int) int64) {
 	for distance := 1; distance < n; distance++ {
 		from, to := (me+n-distance)%n, (me+distance)%n
 		p.receive(from, in(from))
-		if p.send(to, out(to)); distance%exchangeWidth == 0 {
+		p.send(to, out(to))
+		if distance%exchangeWidth == 0 {
 			p.endRound()
 		}
 	}
@@ -184,8 +187,8 @@ func (p *planner) prefix(n, me int, size int64) {
 // all of them between two groups, as the root talking to each rank.
 func (p *planner) rooted(call traces.Call) {
 	e, v := p.call, p.view
-	root, first := int(e.Root), int(v.peers.first)
-	inward := call == traces.Reduce || call == traces.Gather || call == traces.Gatherv
+	root, first := int(e.Root), int(v.Peers.First)
+	inward := mpi.Of(call).Flow == mpi.AllToRoot
 	atRoot, atLeaf := &e.Send, &e.Recv
 	rootDoes, leafDoes := p.send, p.receive
 	if inward {
@@ -194,16 +197,16 @@ func (p *planner) rooted(call traces.Call) {
 		atLeaf = atRoot
 	}
 	switch {
-	case v.isInter() && e.Root == traces.ProcNull:
-	case !v.peers.holds(e.Root) && (!v.isInter() || e.Root != traces.RootHere):
+	case v.Inter() && e.Root == traces.ProcNull:
+	case !v.peers.holds(e.Root) && (!v.Inter() || e.Root != traces.RootHere):
 		p.err = traces.ErrRoot
-	case !v.isInter() && call == traces.Bcast:
+	case !v.Inter() && call == traces.Bcast:
 		p.broadcast(root, p.block(&e.Send, 0))
-	case !v.isInter() && call == traces.Reduce:
+	case !v.Inter() && call == traces.Reduce:
 		p.reduce(root, p.block(p.outgoing(), 0))
-	case e.Root == traces.RootHere || !v.isInter() && root == int(v.rank):
-		for i := range v.peers.size() {
-			if first+i != int(v.place) {
+	case e.Root == traces.RootHere || !v.Inter() && root == int(v.Rank()):
+		for i := range v.Peers.Len() {
+			if first+i != int(v.Index) {
 				rootDoes(first+i, p.block(atRoot, i))
 			}
 		}
@@ -215,8 +218,8 @@ func (p *planner) rooted(call traces.Call) {
 // tree calls child for each of the rank's children in a binomial tree, farthest
 // first, and returns its parent, or -1 at the root.
 func (p *planner) tree(root int, child func(int)) (parent int) {
-	n := p.view.peers.size()
-	me := (int(p.view.rank) + n - root) % n
+	n := p.view.Peers.Len()
+	me := (int(p.view.Rank()) + n - root) % n
 	reach := me & -me
 	if me == 0 {
 		reach = 1 << bits.Len(uint(n))
@@ -242,7 +245,8 @@ func (p *planner) broadcast(root int, size int64) {
 
 func (p *planner) reduce(root int, size int64) {
 	parent := p.tree(root, func(child int) { p.receive(child, size) })
-	if p.endRound(); parent >= 0 {
+	p.endRound()
+	if parent >= 0 {
 		p.send(parent, size)
 	}
 }

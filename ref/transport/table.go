@@ -15,7 +15,7 @@ const maxRows = 32
 type Table struct {
 	Title   string     `json:"title"`
 	Columns []string   `json:"columns"`
-	Rows    [][]string `json:"rows"`
+	Rows    [][]string `json:"rows" ts:"string[][] | null"`
 	More    int        `json:"more,omitempty"` // rows left out
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -156,7 +157,7 @@ func (t *otf2Thread) enter(name string, now traces.Time) {
 	if !known {
 		t.call.Name = name
 	}
-	local := call == traces.BufferAttach || call == traces.BufferDetach || call > traces.IntercommMerge || call.Persistent() || call == traces.Cancel
+	local := mpi.Of(call).Class == mpi.Local || call.OneSided() || call.Persistent() || call == traces.Cancel
 	if communicates := strings.HasPrefix(name, "win_") || strings.HasPrefix(name, "file_") || strings.Contains(name, "neighbor_all"); local || (!known && !communicates) {
 		return
 	}
@@ -177,7 +178,7 @@ func (r *otf2Reader) comm(e otf2Record) traces.CommID {
 // otf2Packed is the one datatype of an imported trace.
 const otf2Packed traces.TypeID = 1
 
-func otf2Message(e otf2Record, peer string) traces.Buffer {
+func otf2Side(e otf2Record, peer string) traces.Buffer {
 	return traces.Buffer{Peer: traces.CommRank(e.int(peer)), Tag: int32(e.int("Tag")), Count: e.int("Length"), Type: otf2Packed}
 }
 
@@ -185,15 +186,15 @@ func (r *otf2Reader) record(rank *otf2Rank, c *otf2Call, e otf2Record) {
 	id, _ := e.number("Request")
 	switch posted := rank.requests[id]; e.name {
 	case "MPI_SEND":
-		c.Comm, c.Send, c.described = r.comm(e), otf2Message(e, "Receiver"), true
+		c.Comm, c.Send, c.described = r.comm(e), otf2Side(e, "Receiver"), true
 	case "MPI_RECV":
-		c.Comm, c.Recv, c.described = r.comm(e), otf2Message(e, "Sender"), true
+		c.Comm, c.Recv, c.described = r.comm(e), otf2Side(e, "Sender"), true
 		if c.Call == traces.Mrecv {
 			c.Call = traces.Recv
 		}
 	case "MPI_ISEND":
 		c = rank.post(c, id, traces.Isend)
-		c.Comm, c.Send, c.described = r.comm(e), otf2Message(e, "Receiver"), true
+		c.Comm, c.Send, c.described = r.comm(e), otf2Side(e, "Receiver"), true
 	case "MPI_IRECV_REQUEST":
 		rank.post(c, id, traces.Irecv)
 	case "MPI_IRECV", "MPI_ISEND_COMPLETE", "MPI_REQUEST_CANCELLED":
@@ -202,7 +203,7 @@ func (r *otf2Reader) record(rank *otf2Rank, c *otf2Call, e otf2Record) {
 		}
 		result := traces.Result{Index: int32(len(c.Requests)), Cancelled: e.name == "MPI_REQUEST_CANCELLED"}
 		if e.name == "MPI_IRECV" {
-			posted.Comm, posted.Recv = r.comm(e), otf2Message(e, "Sender")
+			posted.Comm, posted.Recv = r.comm(e), otf2Side(e, "Sender")
 		}
 		posted.described, posted.completed, c.described = true, true, true
 		c.Requests, c.Results = append(c.Requests, posted.Request), append(c.Results, result)

@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/internal/calls/comms"
+	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/internal/mpi"
+	"github.com/rndv-project/rndv/ref/match"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -16,9 +19,9 @@ func (r *otf2Reader) write() ([]byte, error) {
 	for i := range world {
 		world[i] = traces.WorldRank(i)
 	}
-	tables := &traces.Tables{Comms: append([]traces.Comm{{Group: world}, {}}, r.comms...)}
-	r.pairUnknownReceives(tables)
-	r.sizeCollectives(tables)
+	directory := comms.New(&traces.Tables{Comms: append([]traces.Comm{{Group: world}, {}}, r.comms...)})
+	r.pairUnknownReceives(directory)
+	r.sizeCollectives(directory)
 	header := traces.Header{
 		Ranks: len(r.ranks), Kind: traces.Recording, Payload: traces.PayloadNone,
 		Lacks: []traces.Gap{traces.LacksCollectives, traces.LacksWildcards, traces.LacksDatatypes, traces.LacksBuffers},
@@ -34,11 +37,14 @@ func (r *otf2Reader) write() ([]byte, error) {
 	}
 	for rank := range r.ranks {
 		for _, c := range r.ranks[rank].calls {
-			if c.tidy(); c.Call == traces.Start || c.Call == traces.Startall || c.Call == traces.RequestFree {
+			c.tidy()
+			if mpi.Of(c.Call).Class == mpi.OnRequests {
 				continue
 			}
-			if w.Write(traces.WorldRank(rank), &c.Event); c.Call.Nonblocking() && !c.completed {
-				w.Write(traces.WorldRank(rank), &traces.Event{Call: traces.RequestFree, Requests: []traces.RequestID{c.Request}, Start: c.Start + c.Duration, Thread: c.Thread})
+			w.Write(traces.WorldRank(rank), &c.Event)
+			if c.Call.Nonblocking() && !c.completed {
+				free := traces.Event{Call: traces.RequestFree, Requests: []traces.RequestID{c.Request}, Start: c.Start + c.Duration, Thread: c.Thread}
+				w.Write(traces.WorldRank(rank), &free)
 			}
 		}
 	}
@@ -50,7 +56,7 @@ func (r *otf2Reader) write() ([]byte, error) {
 func (c *otf2Call) tidy() {
 	k := c.Call
 	switch {
-	case k == traces.Init || k == traces.Finalize || k == traces.Unmodelled || k == traces.Start || k == traces.Startall || k == traces.RequestFree:
+	case k == traces.Init || k == traces.Finalize || k == traces.Unmodelled || mpi.Of(k).Class == mpi.OnRequests:
 	case k.Completes() && len(c.Requests) == 0:
 		if c.Requests = []traces.RequestID{traces.UnknownRequest}; k.Polls() {
 			c.Misses = 1
@@ -68,52 +74,42 @@ func (c *otf2Call) tidy() {
 	}
 }
 
+type otf2Message struct {
+	*otf2Call // that sent it
+	source    traces.CommRank
+}
+
 // pairUnknownReceives gives the receives whose completions the tool left out the
 // messages that nothing else receives, in the order in which their sends ended.
-func (r *otf2Reader) pairUnknownReceives(tables *traces.Tables) {
-	type channel struct {
-		comm     traces.CommID
-		from, to traces.WorldRank
-		tag      int32
+func (r *otf2Reader) pairUnknownReceives(directory *comms.Directory) {
+	hasPeer := func(rank traces.WorldRank, c *otf2Call, b *traces.Buffer) bool {
+		return b.Type == otf2Packed && !c.Call.Collective() && uint(b.Peer) < uint(len(directory.Peers(rank, c.Comm)))
 	}
-	peerOf := func(rank int, c *otf2Call, b *traces.Buffer) (traces.WorldRank, bool) {
-		peers := calltext.Peers(tables, traces.WorldRank(rank), c.Comm)
-		if b.Type != otf2Packed || c.Call.Collective() || uint(b.Peer) >= uint(len(peers)) {
-			return 0, false
-		}
-		return peers[b.Peer], true
-	}
-	received := map[channel]int{}
-	for rank := range r.ranks {
+	inboxes := make([]match.Queues[struct{}, otf2Message], len(r.ranks))
+	for rank := range traces.WorldRank(len(r.ranks)) {
 		for _, c := range r.ranks[rank].calls {
-			if from, ok := peerOf(rank, c, &c.Recv); ok {
-				received[channel{c.Comm, from, traces.WorldRank(rank), c.Recv.Tag}]++
+			if hasPeer(rank, c, &c.Send) {
+				to, m := directory.Peers(rank, c.Comm)[c.Send.Peer], otf2Message{c, directory.Rank(rank, c.Comm)}
+				inboxes[to].Keep(program.Envelope(c.Comm, m.source, c.Send.Tag), m)
+			}
+		}
+	}
+	for rank := range traces.WorldRank(len(r.ranks)) {
+		for _, c := range r.ranks[rank].calls {
+			if hasPeer(rank, c, &c.Recv) {
+				_, found := inboxes[rank].Claim(program.Envelope(c.Comm, c.Recv.Peer, c.Recv.Tag))
+				r.holes = r.holes || !found
 			}
 			// Score-P writes no record for MPI_PROC_NULL, but a sendrecv seldom has that on both sides.
 			r.holes = r.holes || (!c.described && (c.Call == traces.Sendrecv || c.Call == traces.SendrecvReplace))
 		}
-	}
-	unclaimed := make([][]otf2Call, len(r.ranks))
-	for rank := range r.ranks {
-		for _, c := range r.ranks[rank].calls {
-			to, ok := peerOf(rank, c, &c.Send)
-			if key := (channel{c.Comm, traces.WorldRank(rank), to, c.Send.Tag}); ok && received[key] > 0 {
-				received[key]--
-			} else if ok {
-				mirror := *c
-				mirror.Send.Peer = traces.CommRank(slices.Index(calltext.Peers(tables, to, c.Comm), traces.WorldRank(rank)))
-				unclaimed[to], r.holes = append(unclaimed[to], mirror), true
-			}
-		}
-	}
-	for _, left := range received {
-		r.holes = r.holes || left > 0
-	}
-	for rank, sends := range unclaimed {
-		slices.SortStableFunc(sends, func(a, b otf2Call) int { return cmp.Compare(a.Start+a.Duration, b.Start+b.Duration) })
+		sends := slices.Collect(inboxes[rank].Unexpected())
+		r.holes = r.holes || len(sends) > 0
+		slices.SortStableFunc(sends, func(a, b otf2Message) int { return cmp.Compare(a.Start+a.Duration, b.Start+b.Duration) })
 		for _, c := range r.ranks[rank].calls {
 			if c.Call == traces.Irecv && !c.described && len(sends) > 0 {
-				c.Comm, c.Recv, c.described, sends = sends[0].Comm, sends[0].Send, true, sends[1:]
+				c.Comm, c.Recv, c.described = sends[0].Comm, sends[0].Send, true
+				c.Recv.Peer, sends = sends[0].source, sends[1:]
 			}
 		}
 	}
@@ -121,7 +117,7 @@ func (r *otf2Reader) pairUnknownReceives(tables *traces.Tables) {
 
 // sizeCollectives gives every block of a collective one size: the least that any
 // rank says it sent or received, since some tools count a block once for each peer.
-func (r *otf2Reader) sizeCollectives(tables *traces.Tables) {
+func (r *otf2Reader) sizeCollectives(directory *comms.Directory) {
 	type round struct {
 		comm    traces.CommID
 		ordinal int
@@ -144,15 +140,11 @@ func (r *otf2Reader) sizeCollectives(tables *traces.Tables) {
 	}
 	for c, at := range rounds {
 		block := traces.Buffer{Count: sizes[at], Type: otf2Packed}
-		if name := c.Call.String(); strings.HasSuffix(name, "v") || strings.HasSuffix(name, "w") || c.Call == traces.ReduceScatter {
-			block.Counts = slices.Repeat([]int64{block.Count}, len(calltext.Peers(tables, 0, c.Comm)))
-		}
 		c.Send, c.Recv = block, block
-		switch c.Call {
-		case traces.Gatherv, traces.Allgatherv, traces.ReduceScatter:
-			c.Send.Counts = nil
-		case traces.Scatterv:
-			c.Recv.Counts = nil
+		for side, b := range map[mpi.Side]*traces.Buffer{mpi.Send: &c.Send, mpi.Recv: &c.Recv} {
+			if mpi.Of(c.Call).Varies(side) {
+				b.Counts = slices.Repeat([]int64{block.Count}, len(directory.Peers(0, c.Comm)))
+			}
 		}
 	}
 }

@@ -158,7 +158,7 @@ func (w *simgridWriter) blocks(b *traces.Buffer) (sizes []int64, sum int64) {
 
 // collective writes one of all ranks. The format has no communicators, and no nonblocking collectives.
 func (w *simgridWriter) collective(e *traces.Event) {
-	peers := calltext.Peers(&w.Trace.Tables, w.rank, e.Comm)
+	peers := w.Names.Comms.Peers(w.rank, e.Comm)
 	if len(peers) != w.Trace.Ranks || !slices.IsSorted(peers) || e.Call.Nonblocking() {
 		w.leftOut++
 		return

@@ -20,8 +20,6 @@ import (
 
 	"github.com/rndv-project/rndv/internal/host/cachedir"
 	"github.com/rndv-project/rndv/internal/host/mpijob"
-	"github.com/rndv-project/rndv/ref/datatype"
-	"github.com/rndv-project/rndv/traces"
 )
 
 //go:embed c
@@ -72,7 +70,11 @@ func build(ctx context.Context, compiler []string, p product, log io.Writer) (st
 	header = macroDefinition.ReplaceAllStringFunc(header, func(line string) string { return strings.ReplaceAll(line, "(", " ") })
 	files, _ := fs.Sub(sources, "c")
 	generated := generatedHeaders()
-	maps.Copy(generated, procedureHeaders(header, ""))
+	declared, err := procedureHeaders(header, "")
+	if err != nil {
+		return "", err
+	}
+	maps.Copy(generated, declared)
 	key, err := cachedir.Key(files, fmt.Sprint(path, cc.args, commonFlags, p, generated), header)
 	if err != nil {
 		return "", err
@@ -91,10 +93,13 @@ func build(ctx context.Context, compiler []string, p product, log io.Writer) (st
 			return cc.run(scratch, "", slices.Concat(commonFlags, p.defines, flags)...)
 		}
 		// The first pass only finds out which procedures are wrapped by hand.
-		generated["others.h"] = ""
+		generated["wrappers.h"], generated["others.h"] = "", ""
 		recorder, err := compile("-E", "-P")
 		if err == nil {
-			maps.Copy(generated, procedureHeaders(header, recorder))
+			declared, err = procedureHeaders(header, recorder)
+		}
+		if err == nil {
+			maps.Copy(generated, declared)
 			_, err = compile(append(slices.Clip(p.flags), "-o", name)...)
 		}
 		return cc.explain(err, "cannot build the recorder, which needs MPI 3.1 or later")
@@ -136,33 +141,6 @@ func (w wrapper) explain(err error, problem string) error {
 		return fmt.Errorf("the recorder's build was interrupted: %s ended with %w", w.name, err)
 	}
 	return fmt.Errorf("%s %s (%w)\n%.4000s", w.name, problem, err, exited.Stderr)
-}
-
-// generatedHeaders gives the C code the event model's own numbers and names.
-func generatedHeaders() map[string]string {
-	var numbers, predefined strings.Builder
-	for call := traces.Call(0); call.String() != "unknown"; call++ {
-		name := strings.TrimPrefix(call.MPIName(), "MPI_")
-		if call.OneSided() {
-			name = call.String()
-		}
-		fmt.Fprintf(&numbers, "#define CALL_%s %d\n", name, call)
-	}
-	for class := traces.Success; class <= traces.ErrArg; class++ {
-		fmt.Fprintf(&numbers, "#define ERR_%s %d\n", class, class)
-	}
-	for op := traces.OpSum; op <= traces.OpNull; op++ {
-		fmt.Fprintf(&numbers, "#define OP_%s %d\n", op, op)
-	}
-	for _, name := range datatype.Names() {
-		macro := "MPI_" + strings.ToUpper(name)
-		condition := "defined(" + macro + ")"
-		if name == "lb" || name == "ub" { // Open MPI may define these as errors
-			condition += " && (!defined(OPEN_MPI) || OMPI_ENABLE_MPI1_COMPAT)"
-		}
-		fmt.Fprintf(&predefined, "#if %s\npredefine(%s, %q);\n#endif\n", condition, macro, name)
-	}
-	return map[string]string{"numbers.h": numbers.String(), "predefined.h": predefined.String()}
 }
 
 func say(log io.Writer, format string, args ...any) {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"text/template"
 
 	"github.com/rndv-project/rndv/internal/mpi"
 )
@@ -36,6 +37,8 @@ var typeLetters = map[string]string{
 type declared struct {
 	name       string
 	parameters []string // each a type's letter and a name
+	// declarations are the parameters as C, each with %s in place of its name.
+	declarations []string
 	// newComm and flag count from 1, and are 0 if there is no such argument.
 	newComm, flag int
 }
@@ -66,6 +69,8 @@ func (d *declared) addParameter(text string) {
 	if parts == nil {
 		parts = []string{text, "", "*", "", ""}
 	}
+	unnamed := strings.TrimSuffix(strings.TrimSpace(strings.TrimSuffix(text, parts[4])), parts[3])
+	d.declarations = append(d.declarations, unnamed+" %s"+parts[4])
 	base, name := parts[1], cmp.Or(parts[3], fmt.Sprint("argument", len(d.parameters)+1))
 	if !strings.Contains(parts[2], "*") && parts[4] == "" {
 		d.parameters = append(d.parameters, cmp.Or(typeLetters[base], "h")+name)
@@ -79,13 +84,13 @@ func (d *declared) addParameter(text string) {
 	}
 }
 
-func (d *declared) class(byHand bool) string {
+func (d *declared) class(modelled bool) string {
 	switch {
 	case mpi.AlwaysAvailable(d.name):
 		return "ALWAYS_AVAILABLE"
 	case d.name == "Session_init":
 		return "OPENS_SESSION"
-	case byHand:
+	case modelled:
 		return "MODELLED"
 	case mpi.Harmless(d.name):
 		return "LOCAL"
@@ -102,15 +107,23 @@ func (d *declared) words(entry string) string {
 	return strings.Join(list, ", ")
 }
 
-// procedureHeaders describes the procedures of a preprocessed mpi.h, and passes on those that the preprocessed recorder does not wrap.
-func procedureHeaders(header, recorder string) map[string]string {
+// procedureHeaders describes the procedures of a preprocessed mpi.h. Of those that the preprocessed
+// recorder does not wrap by hand, it wraps the ones that the table has, and passes the others on.
+func procedureHeaders(header, recorder string) (map[string]string, error) {
+	templates := template.Must(template.New("").Parse(wrapperText))
 	var byHand []string
 	for _, match := range wrappedByHand.FindAllStringSubmatch(recorder, -1) {
 		byHand = append(byHand, match[1])
 	}
-	var procedures, others strings.Builder
+	var procedures, wrappers, others strings.Builder
 	for _, d := range declaredIn(header) {
 		wrapped := slices.Contains(byHand, d.name)
+		if t, isTabled := tabledAs(d); isTabled && !wrapped {
+			if err := t.write(&wrappers, templates, d); err != nil {
+				return nil, err
+			}
+			wrapped = true
+		}
 		parameters := strings.Join(append(slices.Clip(d.parameters), ""), " ")
 		fmt.Fprintf(&procedures, "static struct procedure procedure_%s = {%[1]q, %q, %s, %d, %d, {0}};\n",
 			d.name, parameters, d.class(wrapped), d.newComm, d.flag)
@@ -120,5 +133,5 @@ func procedureHeaders(header, recorder string) map[string]string {
 			fmt.Fprintf(&others, "PASS_ON(%s, (%s), (%s))\n", d.name, cmp.Or(d.words("word a#"), "void"), cmp.Or(d.words("a#"), "0"))
 		}
 	}
-	return map[string]string{"procedures.h": procedures.String(), "others.h": others.String()}
+	return map[string]string{"procedures.h": procedures.String(), "wrappers.h": wrappers.String(), "others.h": others.String()}, nil
 }

@@ -92,7 +92,7 @@ export class FindingsPanel implements Panel {
   private openWitness(race: Search["races"][number]): Promise<void> {
     const { app } = this;
     const model = { ...app.model, set: race.unbuffered ? [...app.model.set, "eager_limit=0"] : app.model.set };
-    return app.open({ name: `A witness for ${app.source!.name}`, bytes: fromBase64(race.witness) }, { model });
+    return app.open({ name: `A witness for ${app.source!.name}`, bytes: fromBase64(race.witness!) }, { model });
   }
 
   private detail({ finding, race }: Entry): HTMLElement[] {

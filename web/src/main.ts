@@ -90,7 +90,7 @@ async function navigate(): Promise<void> {
   const given = data.trace;
   if (example) await open(fromText(example.title, example.text, example.id), address);
   else if (address.text) await open(fromText("Scenario", address.text), address);
-  else if (given && location.hash !== "#gallery") await open(load(given).then((bytes) => ({ name: given.name, bytes })), address);
+  else if (given && location.hash !== "#gallery") await open(load(given).then((bytes) => ({ name: given.name!, bytes })), address);
   else showGallery();
 }
 

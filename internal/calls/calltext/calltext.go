@@ -4,9 +4,10 @@ package calltext
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
+	"github.com/rndv-project/rndv/internal/calls/comms"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -60,7 +61,7 @@ func Of(rank traces.WorldRank, e *traces.Event) Call {
 		side, b = Send, &e.Send
 	case e.Call.Probes():
 		side = Probe
-	case e.Call.Receives() && e.Call != traces.Mrecv && e.Call != traces.Imrecv:
+	case e.Call.Receives() && !mpi.Of(e.Call).Takes(mpi.Message):
 		side = Recv
 	case e.Call.Collective() || e.Call.MakesComm():
 		if e.Send.Count != 0 {
@@ -75,13 +76,14 @@ func Of(rank traces.WorldRank, e *traces.Event) Call {
 type Namer struct {
 	Tables *traces.Tables
 	Types  []*datatype.Type
+	Comms  *comms.Directory
 
 	procedures *procedures
 }
 
 // NewNamer returns the Namer of a trace, given its types.
 func NewNamer(tables *traces.Tables, types []*datatype.Type) Namer {
-	return Namer{tables, types, &procedures{numbers: map[string]Procedure{}}}
+	return Namer{tables, types, comms.New(tables), &procedures{numbers: map[string]Procedure{}}}
 }
 
 // Shared returns a call that stands for two, and shows only the arguments that they share.
@@ -193,24 +195,10 @@ func (n Namer) Peer(k Call) string {
 	case traces.RootHere:
 		return "MPI_ROOT"
 	}
-	if peers := Peers(n.Tables, k.Rank, k.Comm); uint(k.Peer) < uint(len(peers)) {
+	if peers := n.Comms.Peers(k.Rank, k.Comm); uint(k.Peer) < uint(len(peers)) {
 		return fmt.Sprintf("rank %d", peers[k.Peer])
 	}
 	return fmt.Sprintf("rank %d", k.Peer)
-}
-
-// Peers returns the ranks that a rank's calls on a communicator can name.
-func Peers(tables *traces.Tables, rank traces.WorldRank, id traces.CommID) []traces.WorldRank {
-	switch {
-	case id < 0:
-		return nil
-	case id == traces.Self:
-		return []traces.WorldRank{rank}
-	}
-	if remote := tables.Comms[id].Remote; len(remote) > 0 && !slices.Contains(remote, rank) {
-		return remote
-	}
-	return tables.Comms[id].Group
 }
 
 // Tag words a tag.

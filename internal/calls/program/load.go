@@ -6,6 +6,7 @@ import (
 
 	"github.com/rndv-project/rndv/internal/base/idmap"
 	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/internal/calls/comms"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -20,8 +21,7 @@ type binding struct {
 }
 
 type roundKey struct {
-	comm    traces.CommID
-	owner   traces.WorldRank // of a self communicator
+	comm    *comms.Comm
 	ordinal int32
 }
 
@@ -146,7 +146,7 @@ func (l *loader) worldRank(comm traces.CommID, peer traces.CommRank) traces.Worl
 	if peer == traces.AnySource && comm >= 0 {
 		return AnyPeer
 	}
-	if peers := calltext.Peers(&l.Trace.Tables, l.rank, comm); uint(peer) < uint(len(peers)) {
+	if peers := l.Names.Comms.Peers(l.rank, comm); uint(peer) < uint(len(peers)) {
 		return peers[peer]
 	}
 	return NoPeer
@@ -203,19 +203,12 @@ func (l *loader) collective(e *traces.Event) {
 	if l.ordinals == nil {
 		l.ordinals = map[traces.CommID]int32{}
 	}
-	key, def := roundKey{comm: o.Comm, ordinal: l.ordinals[o.Comm]}, &l.Trace.Comms[o.Comm]
-	if l.ordinals[o.Comm]++; o.Comm == traces.Self {
-		key.owner = l.rank
-	}
+	comm := l.Names.Comms.Comm(l.rank, o.Comm)
+	key := roundKey{comm, l.ordinals[o.Comm]}
+	l.ordinals[o.Comm]++
 	round, exists := l.rounds[key]
 	if !exists {
-		members := def.Group
-		if o.Comm == traces.Self {
-			members = []traces.WorldRank{l.rank}
-		} else if len(def.Remote) > 0 {
-			members = slices.Concat(def.Group, def.Remote)
-		}
-		round, l.Rounds = int32(len(l.Rounds)), append(l.Rounds, Round{Comm: o.Comm, Members: members, Inter: len(def.Remote) > 0})
+		round, l.Rounds = int32(len(l.Rounds)), append(l.Rounds, Round{Comm: comm})
 		l.rounds[key] = round
 	}
 	id := OpID(len(l.Ops) - 1)

@@ -4,24 +4,32 @@ import (
 	"math"
 
 	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
 
 // Never is the index of a call that does not exist.
 const Never = math.MaxInt32
 
-// Needs reports whether, in every library, one rank's part in a collective ends only after another's has begun.
+// Sources returns the members without whom a rank's part in a collective cannot end.
+// Between two groups it takes all, which spares a search the orders that few libraries have.
+func (p *Program) Sources(part *Op) mpi.Span {
+	round := &p.Rounds[part.Round]
+	if round.Inter() {
+		return mpi.Span{End: int32(len(round.Members))}
+	}
+	me, _ := round.Index(part.Rank)
+	root := int32(mpi.NoRoot)
+	if part.Target >= 0 {
+		root, _ = round.Index(part.Target)
+	}
+	return mpi.Of(part.Name).Flow.Sources(round.At(me), root)
+}
+
+// Needs reports whether one rank's part in a collective ends only after another's has begun.
 func (p *Program) Needs(part, other *Op) bool {
-	if part.Rank == other.Rank || p.Rounds[part.Round].Inter {
-		return part.Rank != other.Rank
-	}
-	switch part.Name.Blocking() {
-	case traces.Bcast, traces.Scatter, traces.Scatterv:
-		return other.Rank == part.Target
-	case traces.Gather, traces.Gatherv, traces.Reduce:
-		return part.Rank == part.Target
-	}
-	return true
+	index, _ := p.Rounds[part.Round].Index(other.Rank)
+	return part.Rank != other.Rank && p.Sources(part).Has(index)
 }
 
 // Effects returns, for each rank, the first call that can return only after
@@ -57,8 +65,7 @@ func (p *Program) follow(o *Op, followed []bool, reach func(*Op)) {
 	switch {
 	case o.Round >= 0 && !followed[o.Round]:
 		ops := p.Rounds[o.Round].Ops
-		name := o.Name.Blocking()
-		if spreads := name == traces.Bcast || name == traces.Scatter || name == traces.Scatterv; spreads && o.Rank != o.Target {
+		if mpi.Of(o.Name).Flow == mpi.RootToAll && o.Rank != o.Target {
 			return
 		}
 		reached := 0

@@ -2,42 +2,69 @@ package program
 
 import (
 	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/internal/mpi"
+	"github.com/rndv-project/rndv/ref/match"
 	"github.com/rndv-project/rndv/traces"
 )
 
-type channel struct {
-	comm     traces.CommID
-	from, to traces.WorldRank
-	tag      int32
-}
-
-// pair applies non-overtaking: the nth message of an envelope goes to the nth receive whose status has that envelope.
+// pair matches each rank's messages, with every wildcard narrowed to the source and tag of its status.
+// All messages are queued first: once no receive has a choice, the order of arrival changes nothing.
 func (p *Program) pair() {
-	type queue struct{ head, tail OpID }
-	queues := map[channel]*queue{}
-	next := make([]OpID, len(p.Ops))
+	inboxes := make([]*match.Queues[struct{}, OpID], len(p.Calls))
 	for i := range p.Ops {
-		o, id := &p.Ops[i], OpID(i)
+		o := &p.Ops[i]
 		if o.Side != calltext.Send || !o.Matches() || o.Fate != traces.Matched {
 			continue
 		}
-		key := channel{o.Comm, o.Rank, o.Target, o.Tag}
-		if q := queues[key]; q == nil {
-			queues[key] = &queue{id, id}
-		} else {
-			next[q.tail], q.tail = id, id
+		if inboxes[o.Target] == nil {
+			inboxes[o.Target] = new(match.Queues[struct{}, OpID])
 		}
-		next[id] = NoOp
+		inboxes[o.Target].Keep(Envelope(o.Comm, traces.CommRank(o.Rank), o.Tag), OpID(i))
 	}
 	for i := range p.Ops {
 		o := &p.Ops[i]
-		if o.Side == calltext.Send || !o.Matches() || !o.Decided || o.Fate != traces.Matched {
+		inbox := inboxes[o.Rank]
+		if o.Side == calltext.Send || !o.Matches() || !o.Decided || o.Fate != traces.Matched || inbox == nil {
 			continue
 		}
-		if q := queues[channel{o.Comm, o.Source, o.Rank, o.GotTag}]; q != nil && q.head != NoOp {
-			if o.Partner = q.head; o.Takes {
-				p.Ops[q.head].Partner, q.head = OpID(i), next[q.head]
-			}
+		find := inbox.Probe
+		if o.Takes {
+			find = inbox.Claim
 		}
+		send, found := find(Envelope(o.Comm, traces.CommRank(o.Source), o.GotTag))
+		if found {
+			o.Partner = send
+		}
+		if found && o.Takes {
+			p.Ops[send].Partner = OpID(i)
+		}
+	}
+}
+
+// Envelope words a trace's envelope for the matcher, whose wildcards are numbers that a wrong program may pass.
+func Envelope(comm traces.CommID, source traces.CommRank, tag int32) match.Envelope {
+	e := match.Envelope{Context: uint32(comm), Source: match.CommRank(source), Tag: tag}
+	switch source {
+	case traces.AnySource:
+		e.Source = match.AnySource
+	case traces.CommRank(match.AnySource):
+		e.Source = match.CommRank(traces.AnySource)
+	}
+	switch tag {
+	case traces.AnyTag:
+		e.Tag = match.AnyTag
+	case match.AnyTag:
+		e.Tag = traces.AnyTag
+	}
+	return e
+}
+
+// KeepHalf makes a send-receive into its send or its receive.
+func KeepHalf(e *traces.Event, side calltext.Side) {
+	form := mpi.Of(e.Call).Form
+	if side == calltext.Send {
+		e.Call, e.Recv, e.Results, e.Outcomes = mpi.In(form, traces.Send), traces.Buffer{}, nil, nil
+	} else {
+		e.Call, e.Send = mpi.In(form, traces.Recv), traces.Buffer{}
 	}
 }

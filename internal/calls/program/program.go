@@ -5,6 +5,7 @@ package program
 
 import (
 	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/internal/calls/comms"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -102,10 +103,8 @@ func (o *Op) Fits(send *Op) bool {
 
 // Round is one collective call of a communicator.
 type Round struct {
-	Comm    traces.CommID
-	Members []traces.WorldRank
-	Ops     []OpID // of those that make the call, by rank
-	Inter   bool
+	*comms.Comm
+	Ops []OpID // of those that make the call, by rank
 
 	last, root OpID // one more than the part that came last, and than the root's, once they have been looked for
 }

@@ -159,7 +159,7 @@ func (b *builder) ownLanes(element traces.Element) {
 		for range 1 + b.random.IntN(3) {
 			var ends []traces.Event
 			for peer := range b.ranks() {
-				call := traces.ArmciPut + traces.Call(b.random.IntN(6))
+				call := transfers[b.random.IntN(len(transfers))]
 				if b.transfer(rank, call, element, peer, lane(element, rank)); call.TakesHandle() {
 					ends = append(ends, []traces.Event{
 						{Call: traces.ArmciWait, Request: traces.RequestID(peer)}, {Call: traces.ArmciTest, Request: traces.RequestID(peer)},
@@ -245,4 +245,8 @@ func (b *builder) handOver(element traces.Element) {
 	b.add(to, traces.Event{Call: traces.Recv, Recv: traces.Buffer{Peer: traces.CommRank(from)}})
 	b.transfer(to, traces.ArmciGet, element, owner, lane(element, from))
 	b.load(to, localBase, localSize)
+}
+
+var transfers = []traces.Call{
+	traces.ArmciPut, traces.ArmciGet, traces.ArmciAcc, traces.ArmciNbPut, traces.ArmciNbGet, traces.ArmciNbAcc,
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rndv-project/rndv/internal/gen/cwriter"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -19,7 +20,7 @@ var prelude string
 // Program returns C that runs scenarios of equal ranks one after another on a
 // real ARMCI. Its argument is a folder, in which ReadRun finds the results.
 func Program(scenarios ...*Scenario) string {
-	return program(scenarios, func(_, index int, e *traces.Event) string { return statement(index, e) })
+	return program(scenarios, func(_, index int, e *traces.Event) string { return cwriter.OneSided(index, e) })
 }
 
 // Reproducer returns C that runs a scenario by itself, and fails if it dies or has the wrong byte, which may be nil.
@@ -27,7 +28,7 @@ func Reproducer(s *Scenario, wrong *WrongByte) string {
 	return program([]*Scenario{s}, func(rank, index int, e *traces.Event) string {
 		switch {
 		case e.Call != traces.Load:
-			return statement(index, e)
+			return cwriter.OneSided(index, e)
 		case wrong != nil && int(wrong.Rank) == rank && wrong.Index == index:
 			return fmt.Sprintf("assert(*(unsigned char *)at(me, %#x) == %#02x)", wrong.Address, wrong.Want)
 		}
@@ -51,87 +52,6 @@ func program(scenarios []*Scenario, say func(rank, index int, e *traces.Event) s
 		}
 	}
 	return c.String() + "}\n"
-}
-
-func statement(index int, e *traces.Event) string {
-	a, name := e.Access, e.MPIName()
-	switch e.Call {
-	case traces.Send:
-		return fmt.Sprintf("MPI_Send(NULL, 0, MPI_BYTE, %d, 0, MPI_COMM_WORLD)", e.Send.Peer)
-	case traces.Recv:
-		return fmt.Sprintf("MPI_Recv(NULL, 0, MPI_BYTE, %d, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE)", e.Recv.Peer)
-	case traces.ArmciMalloc:
-		return fmt.Sprintf("allocate(%d)", e.Value)
-	case traces.ArmciFree:
-		return "ARMCI_Free(shared[me])"
-	case traces.ArmciCreateMutexes:
-		return fmt.Sprintf("%s(%d)", name, e.Value)
-	case traces.ArmciWait:
-		return fmt.Sprintf("%s(&handles[%d])", name, e.Request)
-	case traces.ArmciTest:
-		return fmt.Sprintf("while (%s(&handles[%d])) {}", name, e.Request)
-	case traces.ArmciWaitProc, traces.ArmciFence:
-		return fmt.Sprintf("%s(%d)", name, a.Peer)
-	case traces.ArmciLock, traces.ArmciUnlock:
-		return fmt.Sprintf("%s(%d, %d)", name, e.Value, a.Peer)
-	case traces.ArmciFetchAdd, traces.ArmciSwap:
-		op := map[traces.Call]string{traces.ArmciFetchAdd: "FETCH_AND_ADD", traces.ArmciSwap: "SWAP"}[e.Call] + []string{"", "_LONG"}[a.Element]
-		return fmt.Sprintf("atomic(%d, ARMCI_%s, at(%d, %#x), %d, %d)", index, op, a.Peer, a.Remote.Base(), e.Value, a.Peer)
-	case traces.ArmciWaitFlag:
-		return fmt.Sprintf("wait_flag(at(me, %#x), %d)", a.Local.Base(), e.Value)
-	case traces.Store:
-		return fmt.Sprintf(`unhex(at(me, %#x), "%x")`, a.Local.Base(), e.Send.Payload.Data)
-	case traces.Load:
-		return fmt.Sprintf("load(%d, at(me, %#x), %d)", index, a.Local.Base(), a.Bytes())
-	}
-	if e.Call.Transfers() {
-		return name + "(" + strings.Join(arguments(e), ", ") + ")"
-	}
-	return name + "()"
-}
-
-func array[T any](of, format string, items []T) string {
-	var parts []string
-	for _, item := range items {
-		parts = append(parts, fmt.Sprintf(format, item))
-	}
-	return "(" + of + "[]){" + strings.Join(parts, ", ") + "}"
-}
-
-func arguments(e *traces.Event) (args []string) {
-	a := e.Access
-	src, dst := &a.Local, &a.Remote
-	srcAt, dstAt := "at(me, %#x)", fmt.Sprintf("at(%d, %%#x)", a.Peer)
-	if e.Call.Blocking() == traces.ArmciGet {
-		src, dst, srcAt, dstAt = dst, src, dstAt, srcAt
-	}
-	if e.Call.Blocking() == traces.ArmciAcc {
-		args = []string{"ARMCI_ACC_" + []string{"INT", "LNG", "FLT", "DBL", "CPL", "DCP"}[a.Element], fmt.Sprintf(`unhex((double[2]){0}, "%x")`, a.Scale)}
-	}
-	switch {
-	case a.Vector:
-		var sets []string
-		for first, end := 0, 0; first < len(a.Counts); first = end {
-			for end < len(a.Counts) && a.Counts[end] == a.Counts[first] {
-				end++
-			}
-			sets = append(sets, fmt.Sprintf("{.src_ptr_array = %s, .dst_ptr_array = %s, .bytes = %d, .ptr_array_len = %d}",
-				array("void *", srcAt, src.Addrs[first:end]), array("void *", dstAt, dst.Addrs[first:end]), a.Counts[first], end-first))
-		}
-		args = append(args, array("armci_giov_t", "%s", sets), strconv.Itoa(len(sets)))
-	case len(a.Counts) > 1:
-		args = append(args, fmt.Sprintf(srcAt, src.Base()), array("int", "%d", src.Strides), fmt.Sprintf(dstAt, dst.Base()), array("int", "%d", dst.Strides),
-			array("int", "%d", a.Counts), strconv.Itoa(len(a.Counts)-1))
-	default:
-		args = append(args, fmt.Sprintf(srcAt, src.Base()), fmt.Sprintf(dstAt, dst.Base()), fmt.Sprint(a.Counts[0]))
-	}
-	if a.Notifies {
-		args = append(args, fmt.Sprintf(dstAt, a.Flag), fmt.Sprint(e.Value))
-	}
-	if args = append(args, fmt.Sprint(a.Peer)); e.Call.TakesHandle() {
-		args = append(args, fmt.Sprintf("handle(%d)", e.Request))
-	}
-	return args
 }
 
 // ReadRun returns the scenario, which was the given one of its Program, with the results that that left in dir.

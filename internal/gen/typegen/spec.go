@@ -45,7 +45,7 @@ func (s *Spec) Format(old func(*Spec) string) string {
 		return s.Name
 	}
 	var words []string
-	args := s.Args
+	next := 0
 	for _, form := range forms[s.Name] {
 		var items []string
 		switch form {
@@ -59,10 +59,8 @@ func (s *Spec) Format(old func(*Spec) string) string {
 				items = append(items, old(o))
 			}
 		default:
-			for _, n := range args[0] {
-				items = append(items, number(form, n))
-			}
-			args = args[1:]
+			items = s.Words(next)
+			next++
 		}
 		word := strings.Join(items, ", ")
 		if strings.ContainsRune("ldaT", form) {
@@ -71,6 +69,15 @@ func (s *Spec) Format(old func(*Spec) string) string {
 		words = append(words, word)
 	}
 	return s.Name + "(" + strings.Join(words, ", ") + ")"
+}
+
+// Words spells the numbers of one of Args as an expression does.
+func (s *Spec) Words(arg int) (words []string) {
+	form := strings.TrimPrefix(forms[s.Name], "t")[arg]
+	for _, n := range s.Args[arg] {
+		words = append(words, number(rune(form), n))
+	}
+	return words
 }
 
 func number(form rune, n int64) string {

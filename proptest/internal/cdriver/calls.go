@@ -7,8 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rndv-project/rndv/internal/gen/cwriter"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/proptest/internal/cases"
 	"github.com/rndv-project/rndv/proptest/internal/plan"
+	"github.com/rndv-project/rndv/traces"
 )
 
 // The C of each call is written once, with $names for its arguments. The driver
@@ -16,78 +19,60 @@ import (
 
 // statements returns the C for each name that a plan.Op can have.
 func statements() map[string]string {
-	const (
-		send, recv     = "$sbuf, $scount, $stype", "$rbuf, $rcount, $rtype"
-		sendV, recvV   = "$sbuf, $scounts, $sdispls, $stype", "$rbuf, $rcounts, $rdispls, $rtype"
-		to, from       = ", $dest, $stag", "$source, $rtag, $comm"
-		status, handle = ", &st[$slot]", ", &req[$slot]"
-		reduce         = "$sbuf, $rbuf, $rcount, $rtype, $op"
-	)
-	table := map[string]string{
-		"request_free": "if (req[$slot] != MPI_REQUEST_NULL) keep($slot, MPI_Request_free(&req[$slot]));",
+	table := map[string]string{}
+	for row := range mpi.Calls {
+		switch {
+		case row.Takes(mpi.Requests):
+			table[row.Text] = "complete(" + strings.ToUpper(row.Text) + ", $slots);"
+		case isDriven(row):
+			table[row.Text] = "keep($slot, " + cwriter.Call(row, func(a mpi.Arg) string { return placeholder(row, a) }) + ");"
+			if row.Takes(mpi.Flag) {
+				table[row.Text] = "for (int flag = 0; !flag && !err[$slot]; sched_yield()) " + table[row.Text]
+			}
+		}
+	}
+	maps.Copy(table, map[string]string{
+		"request_free": "if (req[$slot] != MPI_REQUEST_NULL) " + table["request_free"],
 		"startall":     "start_all($slots);",
 		plan.Watch:     "watch($slot);",
 		plan.Refill:    "fill($sbase, $scount, $stag);",
-		plan.Repack:    "keep($slot, repack(" + send + ", " + recv + "));",
-		plan.Leftover:  "{ int flag = 0; keep($slot, MPI_Iprobe(" + from + ", &flag" + status + ")); misdeed[$slot] = flag ? 3 : 0; }",
-	}
-	call := func(name, args string) {
-		text := fmt.Sprintf("keep($slot, MPI_%s%s(%s));", strings.ToUpper(name[:1]), name[1:], args)
-		if strings.Contains(args, "&flag") {
-			text = "for (int flag = 0; !flag && !err[$slot]; sched_yield()) " + text
-		}
-		table[name] = text
-	}
-	for _, name := range append([]string{"send"}, cases.Modes...) {
-		call(name, send+to+", $comm")
-		call("i"+name, send+to+", $comm"+handle)
-		call(name+"_init", send+to+", $comm"+handle)
-	}
-	for name, args := range map[string]string{
-		"recv": recv + ", " + from + status, "irecv": recv + ", " + from + handle, "recv_init": recv + ", " + from + handle,
-		"sendrecv": send + to + ", " + recv + ", " + from + status, "sendrecv_replace": send + to + ", " + from + status,
-		"probe": from + status, "iprobe": from + ", &flag" + status,
-		"mprobe": from + ", &msg[$slot]" + status, "improbe": from + ", &flag, &msg[$slot]" + status,
-		"mrecv": recv + ", &msg[$probe]" + status, "imrecv": recv + ", &msg[$probe]" + handle,
-		"start": "&req[$slot]", "cancel": "&req[$slot]", "wait": "&req[$slot]" + status, "test": "&req[$slot], &flag" + status,
-		"request_get_status": "req[$slot], &flag, MPI_STATUS_IGNORE",
-	} {
-		call(name, args)
-	}
-	for _, name := range []string{"waitall", "testall", "waitany", "testany", "waitsome", "testsome"} {
-		table[name] = "complete(" + strings.ToUpper(name) + ", $slots);"
-	}
-	for name, args := range map[string]string{
-		"barrier": "", "bcast": recv + ", $root",
-		"gather": send + ", " + recv + ", $root", "gatherv": send + ", " + recvV + ", $root",
-		"scatter": send + ", " + recv + ", $root", "scatterv": sendV + ", " + recv + ", $root",
-		"allgather": send + ", " + recv, "allgatherv": send + ", " + recvV,
-		"alltoall": send + ", " + recv, "alltoallv": sendV + ", " + recvV, "alltoallw": sendV + "s, " + recvV + "s",
-		"reduce": reduce + ", $root", "allreduce": reduce, "scan": reduce, "exscan": reduce,
-		"reduce_scatter_block": reduce, "reduce_scatter": "$sbuf, $rbuf, $rcounts, $rtype, $op",
-	} {
-		args = strings.TrimPrefix(args+", $comm", ", ")
-		call(name, args)
-		call("i"+name, args+handle)
-	}
+		plan.Repack:    "keep($slot, repack($sbuf, $scount, $stype, $rbuf, $rcount, $rtype));",
+		plan.Leftover: "{ int flag = 0; keep($slot, MPI_Iprobe($source, $rtag, $comm, &flag, &st[$slot])); " +
+			"misdeed[$slot] = flag ? 3 : 0; }",
+	})
 	return table
 }
 
-// constructors has each constructor's call. In an argument the digit is its place in a typegen.Spec, and the
-// letter says: a number, a list's length, a list of int, of MPI_Aint, of distributions, or of their arguments.
-var constructors = map[string]string{
-	"contiguous":     "MPI_Type_contiguous($v0, $old, $new)",
-	"vector":         "MPI_Type_vector($v0, $v1, $v2, $old, $new)",
-	"hvector":        "MPI_Type_create_hvector($v0, $v1, $v2, $old, $new)",
-	"indexed":        "MPI_Type_indexed($n0, $i0, $i1, $old, $new)",
-	"hindexed":       "MPI_Type_create_hindexed($n0, $i0, $a1, $old, $new)",
-	"indexed_block":  "MPI_Type_create_indexed_block($n1, $v0, $i1, $old, $new)",
-	"hindexed_block": "MPI_Type_create_hindexed_block($n1, $v0, $a1, $old, $new)",
-	"struct":         "MPI_Type_create_struct($n0, $i0, $a1, $olds, $new)",
-	"subarray":       "MPI_Type_create_subarray($n0, $i0, $i1, $i2, $order, $old, $new)",
-	"darray":         "MPI_Type_create_darray($v0, $v1, $n2, $i2, $d3, $g4, $i5, $order, $old, $new)",
-	"resized":        "MPI_Type_create_resized($old, $v0, $v1, $new)",
-	"dup":            "MPI_Type_dup($old, $new)",
+// isDriven leaves out the nonblocking send-receives, since the driver needs only MPI 3.
+func isDriven(row *mpi.Call) bool {
+	call := traces.Call(row.Code)
+	return slices.Contains([]mpi.Class{mpi.Transfer, mpi.Probe, mpi.Completion, mpi.OnRequests, mpi.Collective}, row.Class) &&
+		call != traces.Isendrecv && call != traces.IsendrecvReplace
+}
+
+func placeholder(row *mpi.Call, a mpi.Arg) string {
+	// A plan has a broadcast's buffer, and a reduction's count and type, on the receive side.
+	side := "r"
+	if a.Side == mpi.Send && traces.Call(row.Code).Blocking() != traces.Bcast || a.Side == mpi.Both && row.Replaces() {
+		side = "s"
+	}
+	switch peeks := traces.Call(row.Code) == traces.RequestGetStatus; {
+	case peeks && a.Role == mpi.Request:
+		return "req[$slot]"
+	case peeks && a.Role == mpi.Status:
+		return "MPI_STATUS_IGNORE"
+	case a.Role == mpi.Message && row.Class == mpi.Transfer:
+		return "&msg[$probe]"
+	case a.Role == mpi.Peer && side == "s":
+		return "$dest"
+	}
+	return strings.ReplaceAll(placeholders[a.Role], "#", side)
+}
+
+var placeholders = map[mpi.Role]string{
+	mpi.Buffer: "$#buf", mpi.Count: "$#count", mpi.Counts: "$#counts", mpi.Displs: "$#displs", mpi.Type: "$#type", mpi.Types: "$#types",
+	mpi.Peer: "$source", mpi.Tag: "$#tag", mpi.Root: "$root", mpi.Op: "$op", mpi.Comm: "$comm", mpi.Flag: "&flag",
+	mpi.Message: "&msg[$slot]", mpi.Status: "&st[$slot]", mpi.Request: "&req[$slot]", mpi.NewRequest: "&req[$slot]",
 }
 
 // commMakers has the C that makes each communicator that cases.Members describes.
@@ -119,10 +104,10 @@ func generatedHeader() string {
 	}
 	fmt.Fprintf(&b, "enum { CONSTRUCTORS = %d };\n\n", len(cases.Constructors))
 	switchOn("int construct(int code, const struct list *args, int fortran, MPI_Datatype *old, MPI_Datatype *made)", "return MPI_SUCCESS;", typeNames(), func(name string) string {
-		if constructors[name] == "" {
+		if cwriter.Constructors[name] == "" {
 			return "*made = MPI_" + strings.ToUpper(name) + ";"
 		}
-		return "return " + os.Expand(constructors[name], func(arg string) string {
+		return "return " + os.Expand(cwriter.Constructors[name], func(arg string) string {
 			if text := map[string]string{"old": "old[0]", "olds": "old", "new": "made", "order": "fortran ? MPI_ORDER_FORTRAN : MPI_ORDER_C"}[arg]; text != "" {
 				return text
 			}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rndv-project/rndv/internal/gen/cwriter"
 	"github.com/rndv-project/rndv/proptest/internal/plan"
 	"github.com/rndv-project/rndv/ref/check"
 )
@@ -36,12 +37,10 @@ func (w *reproducer) declare(cType, name string) {
 	}
 }
 
-var notInComment = regexp.MustCompile(`[^ -~]|[*\\?]`)
-
 // Heading returns the comment that a reproducer begins with.
 func Heading(id, message string, ranks int) string {
 	return fmt.Sprintf("/* %s: %s.\n * Run it on %d ranks. It exits with 0 on a library that keeps the standard. */\n",
-		notInComment.ReplaceAllString(id, "_"), notInComment.ReplaceAllString(strings.ReplaceAll(message, "×", "x"), "_"), ranks)
+		cwriter.CommentText(id), cwriter.CommentText(message), ranks)
 }
 
 // Reproducer returns a C program that fails on a library with the fault, and passes on a right one.

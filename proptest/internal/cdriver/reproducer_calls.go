@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rndv-project/rndv/internal/gen/cwriter"
 	"github.com/rndv-project/rndv/proptest/internal/plan"
 )
 
@@ -178,7 +179,7 @@ func (w *rankWriter) argument(op *plan.Op, arg string) string {
 	case "probe":
 		return fmt.Sprint(w.number(op.Probe))
 	case "slots":
-		return fmt.Sprint(len(op.Slots), ", ", list("int", w.numbers(op.Slots)))
+		return fmt.Sprint(len(op.Slots), ", ", cwriter.List("int", w.numbers(op.Slots)))
 	}
 	if value, known := map[string]any{
 		"dest": peerName(op.Send.Peer), "source": peerName(op.Recv.Peer), "root": op.Root, "op": operatorName(op.Operator),
@@ -206,9 +207,9 @@ func (w *rankWriter) argument(op *plan.Op, arg string) string {
 	case arg == "buf" || len(s.Counts) == 0:
 		return "NULL"
 	case arg == "types":
-		return list("MPI_Datatype", slices.Repeat([]string{w.typeName(s.Type)}, len(s.Counts)))
+		return cwriter.List("MPI_Datatype", slices.Repeat([]string{w.typeName(s.Type)}, len(s.Counts)))
 	case arg == "counts":
-		return list("int", s.Counts)
+		return cwriter.List("int", s.Counts)
 	}
-	return list("int", s.Displs)
+	return cwriter.List("int", s.Displs)
 }

@@ -3,7 +3,6 @@ package shrink
 import (
 	"slices"
 
-	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/internal/calls/program"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -24,7 +23,7 @@ func (s *shrinker) event(at program.Point) *traces.Event { return &s.events[at.R
 
 // renumber gives a call the draft's numbers.
 func (d *draft) renumber(e *traces.Event) {
-	peers := calltext.Peers(&d.Trace.Tables, d.rank, e.Comm)
+	peers := d.Names.Comms.Peers(d.rank, e.Comm)
 	for _, b := range [...]*traces.Buffer{&e.Send, &e.Recv} {
 		b.Counts, b.Displs, b.Types = keepPeers(d, peers, b.Counts), keepPeers(d, peers, b.Displs), keepPeers(d, peers, b.Types)
 		b.Peer, b.Type = d.peer(peers, b.Peer), d.datatype(b.Type)
@@ -43,7 +42,7 @@ func (d *draft) renumber(e *traces.Event) {
 }
 
 func (d *draft) renumberStatus(r *traces.Result, comm traces.CommID) *traces.Result {
-	r.Source = d.peer(calltext.Peers(&d.Trace.Tables, d.rank, comm), r.Source)
+	r.Source = d.peer(d.Names.Comms.Peers(d.rank, comm), r.Source)
 	return r
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -114,7 +115,7 @@ func (d *draft) writeCall(at program.Point, original *traces.Event) {
 			return
 		}
 	case k.Sends() && k.Receives() && len(ids) == 1:
-		keepHalf(&e, d.Ops[ids[0]].Side)
+		program.KeepHalf(&e, d.Ops[ids[0]].Side)
 	case k.MakesComm() && len(ids) > 0:
 		e = traces.Event{Call: traces.Barrier, Comm: d.Ops[ids[0]].Comm, Site: e.Site, Pending: e.Pending}
 		if k.Nonblocking() {
@@ -124,24 +125,13 @@ func (d *draft) writeCall(at program.Point, original *traces.Event) {
 	d.emit(&e, ids)
 }
 
-func keepHalf(e *traces.Event, side calltext.Side) {
-	nonblocking := e.Call.Nonblocking()
-	if side == calltext.Send {
-		if e.Call, e.Recv, e.Results = traces.Send, (traces.Buffer{}), nil; nonblocking {
-			e.Call = traces.Isend
-		}
-	} else if e.Call, e.Send = traces.Recv, (traces.Buffer{}); nonblocking {
-		e.Call = traces.Irecv
-	}
-}
-
 // writeStart writes what a persistent request posts as the nonblocking call that does the same.
 func (d *draft) writeStart(id program.OpID, start *traces.Event) {
 	o := &d.Ops[id]
 	b := traces.Buffer{Peer: o.Peer, Tag: o.Tag, Count: o.Count, Type: o.Type, Place: o.Place, Addr: o.Addr}
 	e := traces.Event{Call: traces.Irecv, Comm: o.Comm, Site: start.Site, Recv: b}
 	if o.Side == calltext.Send {
-		e.Call, e.Send, e.Recv = traces.Isend+traces.Call(o.Mode), b, traces.Buffer{}
+		e.Call, e.Send, e.Recv = traces.Call(mpi.SendIn(mpi.Mode(o.Mode), mpi.Nonblocking).Code), b, traces.Buffer{}
 	}
 	d.emit(&e, []program.OpID{id})
 }
@@ -197,7 +187,7 @@ func (d *draft) dropResults(e *traces.Event, ids []program.OpID) {
 	}
 	for _, id := range ids {
 		if o := &d.Ops[id]; o.Side != calltext.Send && o.Matches() && o.Decided && e.Recv.HasWildcard() {
-			e.Recv.Peer, e.Recv.Tag = traces.CommRank(slices.Index(calltext.Peers(&d.Trace.Tables, o.Rank, o.Comm), o.Source)), o.GotTag
+			e.Recv.Peer, e.Recv.Tag = d.Names.Comms.Rank(o.Source, o.Comm), o.GotTag
 		}
 	}
 }

@@ -21,7 +21,7 @@ type Step struct {
 type RankState struct {
 	Rank   traces.WorldRank `json:"rank"`
 	Call   string           `json:"call"` // the one that it is in
-	Tables []sim.Table      `json:"tables"`
+	Tables []sim.Table      `json:"tables" ts:"Table[] | null"`
 }
 
 // batch holds the states for a stretch of steps, since each visit to the model means running it from the start.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -241,7 +242,7 @@ func classOf(k traces.Call) string {
 		return "send"
 	case k.Receives() || k.Probes():
 		return "receive"
-	case k.Completes() || k.OneSided() && !k.Collective() && k < traces.Store:
+	case k.Completes() || mpi.Of(k).Class == mpi.ArmciOrder || mpi.Of(k).Class == mpi.ArmciAtomic:
 		return "wait"
 	case k.Collective() || k.MakesComm():
 		return "collective"

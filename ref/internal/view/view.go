@@ -125,7 +125,7 @@ func (v *Viewer) open() (*Overview, error) {
 
 // Run is a replay's report, and what the page needs to move through it.
 type Run struct {
-	Report any            `json:"report"`
+	Report any            `json:"report" ts:"RunReport"`
 	Span   Span           `json:"span"`
 	Steps  int            `json:"steps"`
 	First  *program.Point `json:"first"` // a send that is worth a look

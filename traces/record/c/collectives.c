@@ -9,10 +9,6 @@ struct side {
     const MPI_Datatype *types;
 };
 
-#define EVEN(address_, count_, type_) (&(struct side){.address = address_, .count = count_, .type = type_})
-#define VARYING(address_, counts_, displs_, type_) (&(struct side){.address = address_, .type = type_, .counts = LIST(counts_), .displs = displs_})
-#define MIXED(address_, counts_, displs_, types_) (&(struct side){.address = address_, .type = MPI_BYTE, .counts = LIST(counts_), .displs = LIST(displs_), .types = types_})
-
 static void put_each(struct draft *d, enum field key, struct list list, int count) {
     if (!readable(list.items, count, list.width)) return;
     for (int i = 0; i < count; i++) put(d, key, item(list, i));
@@ -46,40 +42,12 @@ static struct role put_root(struct call *c, int root) {
     return (struct role){root == c->comm->rank, true};
 }
 
-static void put_bcast(struct call *c, const struct side *buffer, int root) {
-    struct role role = put_root(c, root);
-    if (role.root || role.leaf) put_side(c, SEND_SIDE, buffer, 0);
-}
-
-static void put_gather(struct call *c, const struct side *send, const struct side *recv, int root) {
-    struct role role = put_root(c, root);
-    if (role.leaf) put_block_side(c, SEND_SIDE, send);
-    if (role.root) put_block_side(c, RECV_SIDE, recv);
-}
-
-static void put_scatter(struct call *c, const struct side *send, const struct side *recv, int root) {
-    struct role role = put_root(c, root);
-    if (role.root) put_block_side(c, SEND_SIDE, send);
-    if (role.leaf) put_block_side(c, RECV_SIDE, recv);
-}
-
-static void put_exchange(struct call *c, const struct side *send, const struct side *recv) {
-    put_block_side(c, SEND_SIDE, send);
-    put_block_side(c, RECV_SIDE, recv);
-}
-
 static void put_op(struct call *c, MPI_Op op) {
     put(c->draft, F_OP,
         op == MPI_SUM ? OP_sum : op == MPI_MAX ? OP_max : op == MPI_MIN ? OP_min : op == MPI_PROD ? OP_prod :
         op == MPI_LAND ? OP_land : op == MPI_LOR ? OP_lor : op == MPI_LXOR ? OP_lxor :
         op == MPI_BAND ? OP_band : op == MPI_BOR ? OP_bor : op == MPI_BXOR ? OP_bxor :
         op == MPI_MAXLOC ? OP_maxloc : op == MPI_MINLOC ? OP_minloc : op == MPI_OP_NULL ? OP_null : OP_user);
-}
-
-static void put_reduction(struct call *c, struct role role, const void *send, const struct side *recv, MPI_Op op) {
-    put_op(c, op);
-    if (role.leaf) put_side(c, SEND_SIDE, EVEN(send, recv->count, recv->type), 0);
-    if (role.root) put_side(c, RECV_SIDE, recv, c->comm->size);
 }
 
 static const struct role everyone = {true, true};

@@ -84,10 +84,6 @@ static bool allows_overtaking(MPI_Info info) {
     return found && !strstr(value, "false") && strcmp(value, "0");
 }
 
-static bool is_over_new_comm(int call) {
-    return call == CALL_Comm_create_group || call == CALL_Comm_create_from_group || call == CALL_Intercomm_create || call == CALL_Intercomm_create_from_groups;
-}
-
 /* Constructors are collective, so all members count them alike: by parent or, where not all of a parent take part, by group and tag. */
 static uint64_t identify_comm(const struct call *c, uint64_t members) {
     static struct table counts;

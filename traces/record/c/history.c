@@ -91,10 +91,6 @@ static struct channel *channel_of(int comm, int peer, int tag) {
     return channel;
 }
 
-static bool posts_send(int call) { return (call >= CALL_Send && call <= CALL_Rsend_init) || (call >= CALL_Sendrecv && call <= CALL_Isendrecv_replace); }
-static bool takes_message(int call) { return (call >= CALL_Recv && call <= CALL_Isendrecv_replace) || call == CALL_Mprobe || call == CALL_Improbe; }
-static bool is_persistent(int call) { return call >= CALL_Send_init && (call <= CALL_Rsend_init || call == CALL_Recv_init); }
-
 static void note_posting(struct kept *k) {
     k->order = ++history.order, k->active = true, k->cancelling = false;
     if (posts_send(k->call)) k->ordinal = channel_of(k->comm, k->peer[SEND_SIDE], k->tag[SEND_SIDE])->sent++;
@@ -172,7 +168,7 @@ static void read_return(struct kept *call, const unsigned char *fields) {
     struct kept *subject = NULL;
     int64_t value = 0, made = NULL_ID;
     int source = ANY, tag = ANY;
-    bool cancelled = false, collective = (call->call >= CALL_Barrier && call->call <= CALL_Intercomm_merge && !is_over_new_comm(call->call));
+    bool cancelled = false, collective = is_over_comm(call->call);
     if (!is_persistent(call->call)) note_posting(call);
     if (collective && call->comm >= 0) comm_at(call->comm)->collectives++;
     for (int key = F_CALL; key != F_END;) {

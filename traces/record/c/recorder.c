@@ -34,7 +34,7 @@
 #include <mpi.h>
 
 #include "format.h"
-#include "numbers.h" /* written by build.go: the event model's numbers for calls, errors and operators */
+#include "numbers.h" /* written by numbers.go: the numbers of calls, errors and operators, and what the table says of a call */
 
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
@@ -53,6 +53,7 @@
 #include "plan.c"
 #include "requests.c"
 #include "transfers.c"
+#include "probes.c"
 #include "collectives.c"
 #include "history.c"
 #include "watch.c"
@@ -60,8 +61,8 @@
 
 #include "wrap_lifecycle.c"
 #include "wrap_requests.c"
-#include "wrap_probes.c"
 #include "wrap_comms.c"
+#include "wrappers.h" /* written by wrappers.go from the table of procedures */
 #include "wrap_others.c"
 #include "wrap_exits.c"
 #ifdef RNDV_LINKED
@@ -73,7 +74,6 @@
 #define COUNT int
 #define DISPL int
 #define BYTES MPI_Aint
-#include "wrap_collectives.c"
 #include "wrap_transfers.c"
 #include "wrap_types.c"
 
@@ -87,7 +87,6 @@
 #define COUNT MPI_Count
 #define DISPL MPI_Aint
 #define BYTES MPI_Count
-#include "wrap_collectives.c"
 #include "wrap_transfers.c"
 #include "wrap_types.c"
 #endif

@@ -222,7 +222,7 @@ static void describe_transfer(struct call *c, struct transfer t) {
     if (t.element >= 0 && t.element <= DOUBLE_COMPLEX && readable(t.scale, 1, sizes[t.element]))
         put(c->draft, F_ELEMENT, t.element), put_bytes(c->draft, F_SCALE, t.scale, sizes[t.element]);
     if (t.flag) put(c->draft, F_FLAG, KEY(t.flag)), put(c->draft, F_VALUE, t.value);
-    if (t.name >= CALL_armci_nbput) put_handle(c, t.handle, has_source ? &source : NULL);
+    if (takes_handle(t.name)) put_handle(c, t.handle, has_source ? &source : NULL);
 }
 
 #define DESCRIBE(call, ...) describe_transfer(c, (struct transfer){.name = CALL_armci_##call, .peer = peer, __VA_ARGS__})

@@ -1,32 +1,8 @@
-/* Sends and receives. Included once for each width of count. */
+/* The transfers that a rerun takes apart, and those with a message or a buffer. Included once for each width of count. */
 
 #ifndef LARGE_COUNTS
 #define TRANSFER COUNT count, MPI_Datatype type, int peer, int tag, MPI_Comm comm
 #define TRANSFER_ARGS buffer, count, type, peer, tag, comm
-
-/* SENDS makes the three forms of a mode. In a rerun without buffering, `standard` ones are made synchronous. */
-#define SENDS(blocking, nonblocking, persistent, standard) \
-    WRAP(SIZED(blocking), (const void *buffer, TRANSFER), (TRANSFER_ARGS)) { \
-        describe_on(c, CALL_##blocking, comm); \
-        put_send(c, buffer, count, type, peer, tag), put_sent_payload(c); \
-        follow_and_enter(c); \
-        if (standard && plan.synchronous) real = MPI(SIZED(Ssend)); \
-        return leave_with(c, real(TRANSFER_ARGS)); \
-    } \
-    WRAP(SIZED(nonblocking), (const void *buffer, TRANSFER, MPI_Request *request), (TRANSFER_ARGS, request)) { \
-        describe_on(c, CALL_##nonblocking, comm); \
-        put_send(c, buffer, count, type, peer, tag), put_sent_payload(c); \
-        follow_and_enter(c); \
-        if (standard && plan.synchronous) real = MPI(SIZED(Issend)); \
-        return leave_with_request(c, real(TRANSFER_ARGS, request), request, SENDING); \
-    } \
-    WRAP(SIZED(persistent), (const void *buffer, TRANSFER, MPI_Request *request), (TRANSFER_ARGS, request)) { \
-        describe_on(c, CALL_##persistent, comm); \
-        put_send(c, buffer, count, type, peer, tag); \
-        follow_and_enter(c); \
-        if (standard && plan.synchronous) real = MPI(SIZED(Ssend_init)); \
-        return leave_persistent(c, real(TRANSFER_ARGS, request), request, SENDING); \
-    }
 
 #define EXCHANGE const void *send, COUNT send_count, MPI_Datatype send_type, int dest, int send_tag, void *buffer, TRANSFER
 #define EXCHANGE_ARGS send, send_count, send_type, dest, send_tag, TRANSFER_ARGS
@@ -38,35 +14,6 @@
     put_receive(c, buffer, count, type, peer, tag); \
     follow_and_enter(c)
 #endif
-
-SENDS(Send, Isend, Send_init, true)
-SENDS(Bsend, Ibsend, Bsend_init, false)
-SENDS(Ssend, Issend, Ssend_init, false)
-SENDS(Rsend, Irsend, Rsend_init, false)
-
-WRAP(SIZED(Recv), (void *buffer, TRANSFER, MPI_Status *status), (TRANSFER_ARGS, status)) {
-    MPI_Status storage, *own = lend_statuses(&storage, status, 1);
-    describe_on(c, CALL_Recv, comm);
-    put_receive(c, buffer, count, type, peer, tag);
-    follow_and_enter(c);
-    await_pinned(c, &peer, &tag, comm);
-    return leave_receive(c, real(TRANSFER_ARGS, own), own, status);
-}
-
-WRAP(SIZED(Irecv), (void *buffer, TRANSFER, MPI_Request *request), (TRANSFER_ARGS, request)) {
-    describe_on(c, CALL_Irecv, comm);
-    put_receive(c, buffer, count, type, peer, tag);
-    follow_and_enter(c);
-    narrow_to_pin(c, &peer, &tag);
-    return leave_posted_receive(c, real(TRANSFER_ARGS, request), request);
-}
-
-WRAP(SIZED(Recv_init), (void *buffer, TRANSFER, MPI_Request *request), (TRANSFER_ARGS, request)) {
-    describe_on(c, CALL_Recv_init, comm);
-    put_receive(c, buffer, count, type, peer, tag);
-    follow_and_enter(c);
-    return leave_persistent(c, real(TRANSFER_ARGS, request), request, RECEIVING);
-}
 
 static int SIZED(split_exchange)(struct call *c, EXCHANGE, MPI_Status *status) {
     MPI_Request request;
@@ -97,20 +44,6 @@ WRAP(SIZED(Sendrecv_replace), (REPLACE, MPI_Status *status), (REPLACE_ARGS, stat
     DESCRIBE_EXCHANGE(CALL_Sendrecv_replace, buffer, count, type);
     return leave_receive(c, must_split(c) ? SIZED(split_replace)(c, REPLACE_ARGS, own) : real(REPLACE_ARGS, own), own, status);
 }
-
-#if MPI_VERSION >= 4
-WRAP(SIZED(Isendrecv), (EXCHANGE, MPI_Request *request), (EXCHANGE_ARGS, request)) {
-    DESCRIBE_EXCHANGE(CALL_Isendrecv, send, send_count, send_type);
-    narrow_to_pin(c, &peer, &tag);
-    return leave_posted_receive(c, real(EXCHANGE_ARGS, request), request);
-}
-
-WRAP(SIZED(Isendrecv_replace), (REPLACE, MPI_Request *request), (REPLACE_ARGS, request)) {
-    DESCRIBE_EXCHANGE(CALL_Isendrecv_replace, buffer, count, type);
-    narrow_to_pin(c, &peer, &tag);
-    return leave_posted_receive(c, real(REPLACE_ARGS, request), request);
-}
-#endif
 
 WRAP(SIZED(Mrecv), (void *buffer, COUNT count, MPI_Datatype type, MPI_Message *message, MPI_Status *status), (buffer, count, type, message, status)) {
     MPI_Status storage, *own = lend_statuses(&storage, status, 1);

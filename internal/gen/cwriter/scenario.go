@@ -1,22 +1,24 @@
-// Package cprogram writes a shrunk scenario as a C program.
-package cprogram
+package cwriter
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/internal/calls/comms"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/traces"
 )
 
-// cWriter writes a scenario as a C program.
-type cWriter struct {
+// scenarioWriter writes a scenario as a C program.
+type scenarioWriter struct {
 	trace    *traces.Trace
+	comms    *comms.Directory
 	types    []*datatype.Type
 	setup    cTypes
 	body     strings.Builder
@@ -28,21 +30,26 @@ type cWriter struct {
 	buffered int64
 }
 
-// Of returns a program that makes a scenario's calls.
-func Of(t *traces.Trace, finding check.Finding) (string, error) {
+// Scenario returns a program that makes a scenario's calls.
+func Scenario(t *traces.Trace, finding check.Finding) (string, error) {
 	if t.Kind != traces.Scenario {
 		return "", fmt.Errorf("a %s finding rests on what the calls returned, which a C program cannot say; write a .jsonl file", finding.Kind)
+	}
+	for rank := range traces.WorldRank(t.Ranks) {
+		if t.Features(rank)&traces.OneSided != 0 {
+			return "", errors.New("a finding with ARMCI calls cannot be written as a C program; write a .jsonl file")
+		}
 	}
 	types, err := check.DefineTypes(&t.Tables)
 	if err != nil {
 		return "", err
 	}
-	w := &cWriter{trace: t, types: types, setup: cTypes{names: map[string]string{}}}
+	w := &scenarioWriter{trace: t, comms: comms.New(&t.Tables), types: types, setup: cTypes{names: map[string]string{}}}
 	for w.rank = range traces.WorldRank(t.Ranks) {
 		w.writeRank()
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "/* %s: %s.\n * Run it on %d ranks. */\n", finding.Kind, commentText(finding.Message), t.Ranks)
+	fmt.Fprintf(&text, "/* %s: %s.\n * Run it on %d ranks. */\n", finding.Kind, CommentText(finding.Message), t.Ranks)
 	text.WriteString("#include <mpi.h>\n#include <stdlib.h>\n\nint main(int argc, char **argv) {\n  int rank;\n")
 	text.WriteString("  MPI_Init(&argc, &argv);\n  MPI_Comm_rank(MPI_COMM_WORLD, &rank);\n")
 	w.declare(&text)
@@ -50,17 +57,7 @@ func Of(t *traces.Trace, finding check.Finding) (string, error) {
 	return text.String(), w.setup.err
 }
 
-// commentText keeps only what cannot end a comment or continue a line.
-func commentText(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r < ' ' || r > '~' || strings.ContainsRune(`*\?`, r) {
-			return '_'
-		}
-		return r
-	}, text)
-}
-
-func (w *cWriter) declare(text *strings.Builder) {
+func (w *scenarioWriter) declare(text *strings.Builder) {
 	if w.requests > 0 {
 		fmt.Fprintf(text, "  MPI_Request request[%d];\n", w.requests)
 	}
@@ -88,9 +85,9 @@ func (w *cWriter) declare(text *strings.Builder) {
 			for _, rank := range c.Remote {
 				sides[rank] = 1
 			}
-			color = cList("int", sides) + "[rank]"
+			color = List("int", sides) + "[rank]"
 		}
-		fmt.Fprintf(text, "  MPI_Comm comm%d;\n  int key%[1]d = %s[rank];\n", id, cList("int", keys))
+		fmt.Fprintf(text, "  MPI_Comm comm%d;\n  int key%[1]d = %s[rank];\n", id, List("int", keys))
 		fmt.Fprintf(text, "  MPI_Comm_split(MPI_COMM_WORLD, key%d < 0 ? MPI_UNDEFINED : %s, key%[1]d, &comm%[1]d);\n", id, color)
 		if len(c.Remote) > 0 {
 			fmt.Fprintf(text, "  if (key%d >= 0) MPI_Intercomm_create(comm%[1]d, 0, MPI_COMM_WORLD, %s ? %d : %d, 0, &comm%[1]d);\n", id, color, c.Group[0], c.Remote[0])
@@ -98,15 +95,7 @@ func (w *cWriter) declare(text *strings.Builder) {
 	}
 }
 
-func cList(element string, values []int64) string {
-	parts := make([]string, len(values))
-	for i, v := range values {
-		parts[i] = strconv.FormatInt(v, 10)
-	}
-	return "(" + element + "[]){" + strings.Join(parts, ", ") + "}"
-}
-
-func (w *cWriter) writeRank() {
+func (w *scenarioWriter) writeRank() {
 	w.base = ^traces.Addr(0)
 	cursor := w.trace.Cursor(w.rank)
 	for e := cursor.Next(); e != nil; e = cursor.Next() {
@@ -124,7 +113,7 @@ func (w *cWriter) writeRank() {
 	for e := cursor.Next(); e != nil; e = cursor.Next() {
 		line := w.statement(e)
 		if source := w.trace.Sites[e.Site].String(); source != "" {
-			line += " /* " + commentText(source) + " */"
+			line += " /* " + CommentText(source) + " */"
 		}
 		w.body.WriteString("    " + line + "\n")
 	}
@@ -132,7 +121,7 @@ func (w *cWriter) writeRank() {
 }
 
 // span bounds the bytes that a side touches, generously, as offsets from its address.
-func (w *cWriter) span(b *traces.Buffer, blocks int) (low, high int64) {
+func (w *scenarioWriter) span(b *traces.Buffer, blocks int) (low, high int64) {
 	count := max(b.Count, 0) * int64(blocks)
 	for i := range b.Counts {
 		count += max(b.Counts[i], 0)
@@ -146,7 +135,7 @@ func (w *cWriter) span(b *traces.Buffer, blocks int) (low, high int64) {
 	return low, max(high, 1)
 }
 
-func (w *cWriter) buffer(b *traces.Buffer, blocks int) string {
+func (w *scenarioWriter) buffer(b *traces.Buffer, blocks int) string {
 	const largestArena = 1 << 30
 	low, high := w.span(b, blocks)
 	switch offset := int64(b.Addr - w.base); {
@@ -163,14 +152,14 @@ func (w *cWriter) buffer(b *traces.Buffer, blocks int) string {
 	return fmt.Sprintf("calloc(%d, 1)", high)
 }
 
-func (w *cWriter) datatype(id traces.TypeID) string {
+func (w *scenarioWriter) datatype(id traces.TypeID) string {
 	if id == traces.NullType {
 		return "MPI_DATATYPE_NULL"
 	}
 	return w.setup.define(w.types[id].String())
 }
 
-func (w *cWriter) comm(id traces.CommID) string {
+func (w *scenarioWriter) comm(id traces.CommID) string {
 	if id > traces.Self {
 		return fmt.Sprintf("comm%d", id)
 	}
@@ -182,123 +171,95 @@ func cRank(rank traces.CommRank) string {
 	return cmp.Or(special[rank], fmt.Sprint(rank))
 }
 
-func cEnvelope(b *traces.Buffer) []string {
-	if b.Tag == traces.AnyTag {
-		return []string{cRank(b.Peer), "MPI_ANY_TAG"}
+// displacements lays the blocks back to back, since where they lie is no part of a finding.
+func (w *scenarioWriter) displacements(b *traces.Buffer) []int64 {
+	displs := make([]int64, len(b.Counts))
+	for i := 1; i < len(displs); i++ {
+		step := b.Counts[i-1]
+		if i <= len(b.Types) {
+			_, step = w.span(&traces.Buffer{Count: step, Type: b.Types[i-1]}, 1)
+		}
+		displs[i] = displs[i-1] + step
 	}
-	return []string{cRank(b.Peer), fmt.Sprint(b.Tag)}
+	return displs
 }
 
-// data is a side's buffer, count and type. Blocks lie back to back, since where they lie is no part of a finding.
-func (w *cWriter) data(b *traces.Buffer, blocks int) []string {
-	if len(b.Counts) == 0 {
-		return []string{w.buffer(b, blocks), fmt.Sprint(b.Count), w.datatype(b.Type)}
-	}
-	displs, types := make([]int64, len(b.Counts)), make([]string, len(b.Types))
-	for i := range b.Counts {
-		step := b.Counts[i]
-		if i < len(types) {
-			types[i] = w.datatype(b.Types[i])
-			_, step = w.span(&traces.Buffer{Count: step, Type: b.Types[i]}, 1)
-		}
-		if i+1 < len(displs) {
-			displs[i+1] = displs[i] + step
-		}
-	}
-	args := []string{w.buffer(b, 1), cList("int", b.Counts), cList("int", displs), w.datatype(b.Type)}
-	if len(types) > 0 {
-		args[3] = "(MPI_Datatype[]){" + strings.Join(types, ", ") + "}"
-	}
-	return args
-}
-
-func (w *cWriter) statement(e *traces.Event) string {
-	var args []string
-	switch k := e.Call; {
-	case k.Collective():
-		args = w.collective(e)
-	case k.Completes() || k == traces.RequestFree:
+func (w *scenarioWriter) statement(e *traces.Event) string {
+	row := mpi.Of(e.Call)
+	switch {
+	case row.Class == mpi.Completion || e.Call == traces.RequestFree:
 		return w.onRequests(e)
-	case k.Sends() || k.Receives() || k.Probes():
-		args = w.pointToPoint(e)
-	default:
-		return "/* " + commentText(e.MPIName()) + " */"
+	case row.Class != mpi.Collective && row.Class != mpi.Transfer && row.Class != mpi.Probe:
+		return "/* " + CommentText(e.MPIName()) + " */"
+	case row.Mode == mpi.Buffered:
+		_, size := w.span(&e.Send, 1)
+		w.buffered += size + 1024
 	}
-	if e.Call.Nonblocking() {
-		w.requests, args = max(w.requests, e.Request+1), append(args, fmt.Sprintf("&request[%d]", e.Request))
-	} else if e.Call.Receives() || e.Call.Probes() {
-		args = append(args, "MPI_STATUS_IGNORE")
-	}
-	call := e.MPIName() + "(" + strings.Join(args, ", ") + ");"
+	call := Call(row, func(a mpi.Arg) string { return w.argument(e, a) }) + ";"
 	if e.Call.Polls() {
 		return "for (int flag = 0; !flag;) " + call
 	}
 	return call
 }
 
-func (w *cWriter) pointToPoint(e *traces.Event) (args []string) {
-	k, message := e.Call, fmt.Sprintf("&message[%d]", max(e.Message, 0))
-	if k == traces.Mprobe || k == traces.Improbe || k == traces.Mrecv || k == traces.Imrecv {
+func (w *scenarioWriter) argument(e *traces.Event, a mpi.Arg) string {
+	switch a.Role {
+	case mpi.Comm:
+		return w.comm(e.Comm)
+	case mpi.Root:
+		return cRank(e.Root)
+	case mpi.Op:
+		return cmp.Or(map[traces.Op]string{traces.OpUser: "MPI_MAX", traces.OpNull: "MPI_OP_NULL"}[e.Op], Constant(e.Op.String()))
+	case mpi.Flag:
+		return "&flag"
+	case mpi.Status:
+		return "MPI_STATUS_IGNORE"
+	case mpi.Message:
 		w.messages = max(w.messages, e.Message+1, 1)
+		return fmt.Sprintf("&message[%d]", max(e.Message, 0))
+	case mpi.NewRequest:
+		w.requests = max(w.requests, e.Request+1)
+		return fmt.Sprintf("&request[%d]", e.Request)
 	}
-	if k.Sends() {
-		args = append(w.data(&e.Send, 1), cEnvelope(&e.Send)...)
+	// What both sides of a reduction share is in the one that is significant.
+	b := &e.Send
+	if a.Side == mpi.Recv || a.Side == mpi.Both && e.Call.Reduces() && (e.Recv.Count != 0 || len(e.Recv.Counts) > 0) {
+		b = &e.Recv
 	}
-	if _, size := w.span(&e.Send, 1); k.Mode() == traces.Buffered {
-		w.buffered += size + 1024
-	}
-	if k.Receives() && k != traces.SendrecvReplace && k != traces.IsendrecvReplace {
-		args = append(args, w.data(&e.Recv, 1)...)
-	}
-	if k == traces.Mrecv || k == traces.Imrecv {
-		return append(args, message)
-	}
-	if k.Receives() || k.Probes() {
-		args = append(args, cEnvelope(&e.Recv)...)
-	}
-	if args = append(args, w.comm(e.Comm)); k.Polls() {
-		args = append(args, "&flag")
-	}
-	if k == traces.Mprobe || k == traces.Improbe {
-		args = append(args, message)
-	}
-	return args
+	return w.sideArgument(e, b, a.Role)
 }
 
-func (w *cWriter) collective(e *traces.Event) (args []string) {
-	k, peers := e.Call.Blocking(), len(calltext.Peers(&w.trace.Tables, w.rank, e.Comm))
-	send, recv := w.data(&e.Send, peers), w.data(&e.Recv, peers)
-	both, unused := k == traces.Alltoallv || k == traces.Alltoallw, []string{"NULL", "NULL", "NULL", "MPI_BYTE"}
-	if len(send) == 3 && (both || k == traces.Scatterv) {
-		send = append(send[:1], unused[1:]...)
-	}
-	if len(recv) == 3 && (k == traces.Gatherv || k == traces.Allgatherv) {
-		recv = append(recv[:1], unused[1:]...)
-	}
+func (w *scenarioWriter) sideArgument(e *traces.Event, b *traces.Buffer, role mpi.Role) string {
 	switch {
-	case k == traces.Barrier:
-	case k == traces.Bcast:
-		args = send
-	case k.Reduces():
-		described := recv
-		if e.Recv.Count == 0 && len(e.Recv.Counts) == 0 {
-			described = send
-		}
-		op := "MPI_" + strings.ToUpper(e.Op.String())
-		if e.Op >= traces.OpUser {
-			op = map[traces.Op]string{traces.OpUser: "MPI_MAX", traces.OpNull: "MPI_OP_NULL"}[e.Op]
-		}
-		args = []string{send[0], recv[0], described[1], described[len(described)-1], op}
-	default:
-		args = append(send, recv...)
+	case role == mpi.Buffer && e.Call.Collective() && len(b.Counts) == 0:
+		return w.buffer(b, len(w.comms.Peers(w.rank, e.Comm)))
+	case role == mpi.Buffer:
+		return w.buffer(b, 1)
+	case role == mpi.Count:
+		return fmt.Sprint(b.Count)
+	case role == mpi.Type:
+		return w.datatype(b.Type)
+	case role == mpi.Peer:
+		return cRank(b.Peer)
+	case role == mpi.Tag && b.Tag == traces.AnyTag:
+		return "MPI_ANY_TAG"
+	case role == mpi.Tag:
+		return fmt.Sprint(b.Tag)
+	case len(b.Counts) == 0:
+		return "NULL"
+	case role == mpi.Counts:
+		return List("int", b.Counts)
+	case role == mpi.Displs:
+		return List("int", w.displacements(b))
 	}
-	if k.Rooted() {
-		args = append(args, cRank(e.Root))
+	types := slices.Repeat([]string{w.datatype(b.Type)}, len(b.Counts))
+	for i, id := range b.Types[:min(len(b.Types), len(types))] {
+		types[i] = w.datatype(id)
 	}
-	return append(args, w.comm(e.Comm))
+	return List("MPI_Datatype", types)
 }
 
-func (w *cWriter) onRequests(e *traces.Event) string {
+func (w *scenarioWriter) onRequests(e *traces.Event) string {
 	var names, statements []string
 	for _, id := range e.Requests {
 		names = append(names, fmt.Sprintf("request[%d]", id))

@@ -21,16 +21,16 @@ import "embed"
 //go:embed internal/seam/seam.go
 //go:embed ref/armci/accumulate.go ref/armci/armci.go ref/armci/calls.go ref/armci/chunks.go
 //go:embed ref/armci/client.go ref/armci/request.go ref/armci/server.go
-//go:embed ref/check/agreement.go ref/check/arguments.go ref/check/buffered.go ref/check/causality.go
-//go:embed ref/check/causes.go ref/check/check.go ref/check/collective.go ref/check/comm.go
-//go:embed ref/check/cycle.go ref/check/describe.go ref/check/ending.go ref/check/exits.go
-//go:embed ref/check/findings.go ref/check/leaks.go ref/check/lifecycle.go ref/check/limits.go
-//go:embed ref/check/locks.go ref/check/mailbox.go ref/check/message.go ref/check/omissions.go
-//go:embed ref/check/onesided.go ref/check/op.go ref/check/overlap.go ref/check/positions.go
-//go:embed ref/check/races.go ref/check/rank.go ref/check/readings.go ref/check/regions.go
-//go:embed ref/check/report.go ref/check/requests.go ref/check/rules.go ref/check/stall.go
-//go:embed ref/check/transfer.go ref/check/types.go ref/check/undecided.go ref/check/values.go
-//go:embed ref/check/waitgraph.go
+//go:embed ref/check/arguments.go ref/check/causality.go ref/check/causes.go ref/check/check.go
+//go:embed ref/check/collectives.go ref/check/collectives_agreement.go ref/check/communicators.go ref/check/datatypes.go
+//go:embed ref/check/describe.go ref/check/ending.go ref/check/findings.go ref/check/initialization.go
+//go:embed ref/check/initialization_exits.go ref/check/initialization_leaks.go ref/check/limits.go ref/check/omissions.go
+//go:embed ref/check/onesided.go ref/check/onesided_locks.go ref/check/onesided_races.go ref/check/onesided_values.go
+//go:embed ref/check/op.go ref/check/pointtopoint.go ref/check/pointtopoint_buffered.go ref/check/pointtopoint_buffers.go
+//go:embed ref/check/pointtopoint_data.go ref/check/pointtopoint_matching.go ref/check/pointtopoint_requests.go ref/check/pointtopoint_undecided.go
+//go:embed ref/check/positions.go ref/check/progress.go ref/check/progress_findings.go ref/check/progress_graph.go
+//go:embed ref/check/rank.go ref/check/readings.go ref/check/regions.go ref/check/report.go
+//go:embed ref/check/rules.go
 //go:embed ref/convert.go ref/diff.go ref/explore.go ref/known.go
 //go:embed ref/datatype/armci.go ref/datatype/array.go ref/datatype/cells.go ref/datatype/compare.go
 //go:embed ref/datatype/constructors.go ref/datatype/cursor.go ref/datatype/describe.go ref/datatype/fingerprint.go
@@ -45,6 +45,7 @@ import "embed"
 //go:embed ref/ib/r3.go ref/ib/rendezvous.go ref/ib/rget.go ref/ib/rput.go
 //go:embed ref/internal/diff/diff.go
 //go:embed ref/internal/explain/chain.go ref/internal/explain/explain.go
+//go:embed ref/internal/race/access.go ref/internal/race/clock.go ref/internal/race/race.go ref/internal/race/signal.go
 //go:embed ref/internal/regcache/cache.go ref/internal/regcache/pool.go ref/internal/regcache/staging.go
 //go:embed ref/internal/shrink/renumber.go ref/internal/shrink/shrink.go ref/internal/shrink/write.go
 //go:embed ref/internal/view/latency.go ref/internal/view/layout.go ref/internal/view/replay.go ref/internal/view/sequence.go

@@ -53,7 +53,7 @@ func printFinding(f *check.Finding, trace string) {
 		labelled(cyan, "blame", "the MPI library, not the program")
 	}
 	if f.Rule != "" {
-		labelled(cyan, "rule", f.Rule)
+		labelled(cyan, "rule", f.Rule+" (MPI 5.0, section "+f.Section+")")
 	}
 	if f.Help != "" {
 		labelled(green, "help", f.Help)

@@ -2,100 +2,71 @@ package check
 
 import (
 	"fmt"
-	"slices"
 
+	"github.com/rndv-project/rndv/ref/internal/race"
 	"github.com/rndv-project/rndv/traces"
 )
 
 // maxCausalRanks bounds the vector clocks, whose memory grows with the square of the ranks.
 const maxCausalRanks = 4096
 
-// clock says how many calls of each rank are known to have started. It is
-// never changed once shared. Only a trace with ready sends or ARMCI calls needs clocks.
-type clock struct {
-	calls []int64
-	// doubtful says that there may be more order than this, through something that the trace does not show.
-	doubtful bool
-	// A snapshot shares calls with its rank, and has that rank's own entry here.
-	rank  traces.WorldRank
-	index int64
-}
+func (k *call) point() race.Point { return race.Point{Rank: k.rank, Index: k.index} }
 
+func (r *rank) point() race.Point { return race.Point{Rank: r.id, Index: r.cursor.Index()} }
+
+// startClocks gives the ranks vector clocks, which only ready sends and one-sided calls need.
 func (c *checker) startClocks() {
 	for r := range c.eachRank {
 		c.causal = c.causal || c.trace.Features(r.id)&(traces.ReadySends|traces.OneSided) != 0
 	}
-	if c.causal = c.causal && len(c.ranks) <= maxCausalRanks; !c.causal {
+	c.causal = c.causal && len(c.ranks) <= maxCausalRanks
+	if !c.causal {
 		return
 	}
-	zero := make([]int64, len(c.ranks))
-	for i := range c.ranks {
+	for i, first := range race.Clocks(len(c.ranks)) {
 		r := c.rank(traces.WorldRank(i))
-		r.clock = &clock{calls: zero, rank: r.id, doubtful: r.concurrent || c.trace.Lacking(traces.LacksBeginning)}
+		first.Doubtful = r.concurrent || c.trace.Lacking(traces.LacksBeginning)
+		r.clock = &first
 	}
 }
 
 // snapshot is what is known to precede the rank's current call, that call included.
-func (r *rank) snapshot() *clock {
+func (r *rank) snapshot() *race.Clock {
 	if r.clock == nil {
 		return nil
 	}
-	now := *r.clock
-	now.index = r.cursor.Index() + 1
-	return &now
+	return r.clock.At(r.cursor.Index())
 }
 
-func (k *clock) has(event call) bool {
-	return event.index < k.calls[event.rank] || (event.rank == k.rank && event.index < k.index)
-}
-
-// join returns a clock that knows all that k and other do.
-func (k *clock) join(other *clock) *clock {
-	if k == nil {
-		return other
-	}
-	joined := *k
-	joined.calls, joined.doubtful = slices.Clone(k.calls), k.doubtful || other.doubtful
-	for rank, calls := range other.calls {
-		joined.calls[rank] = max(joined.calls[rank], calls)
-	}
-	joined.calls[other.rank] = max(joined.calls[other.rank], other.index)
-	return &joined
-}
-
-func (r *rank) learn(from *clock) {
+func (r *rank) learn(from *race.Clock) {
 	if r.clock != nil && from != nil {
-		r.clock = r.clock.join(from)
+		r.clock = r.clock.Join(from)
 	}
 }
 
-func (r *rank) doubtClock() {
-	if r.clock != nil && !r.clock.doubtful {
-		r.clock = &clock{calls: r.clock.calls, rank: r.id, doubtful: true}
-	}
-}
+func (r *rank) doubtClock() { r.clock = r.clock.Doubted() }
 
 // observe adds what a rank knows for having seen o complete.
 func (c *checker) observe(o *op) {
 	r := o.owner
 	switch {
 	case !c.causal || o.home == nil || (o.side == sendSide && o.mode != traces.Synchronous):
-	case o.side == collectiveSide && !o.loose:
+	case o.side == collectiveSide && !o.unpaired:
 		r.learn(o.clock)
 	case o.partner != nil:
 		r.learn(o.partner.clock)
-	case o.loose || o.queued:
+	case o.unpaired || o.queued:
 		r.doubtClock()
 	}
 }
 
 // judgeReadySend asks whether anything orders the receive's posting before the send.
 func (c *checker) judgeReadySend(send, recv *op) {
-	if send.clock != nil && send.clock.has(recv.call) {
+	if send.clock != nil && send.clock.Has(recv.point()) {
 		return
 	}
-	late := recv.clock != nil && recv.clock.has(send.call)
-	if send.clock == nil || (send.clock.doubtful && !late) {
+	late := recv.clock != nil && recv.clock.Has(send.point())
+	if send.clock == nil || (send.clock.Doubtful && !late) {
 		c.undecided.readySends++
 		return
 	}

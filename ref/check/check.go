@@ -73,7 +73,7 @@ func judge(t *traces.Trace, as reading) (*checker, error) {
 	c.startRanks()
 	c.startOneSided()
 	c.startClocks()
-	c.loosenMergedEnvelopes()
+	c.unpairMergedEnvelopes()
 	for c.runUntilStall(); c.err == nil && c.resolveStall(); {
 		c.runUntilStall()
 	}

@@ -141,7 +141,7 @@ func (c *checker) flagNoSuchMessage(o *op) {
 func (c *checker) judgeMailbox(m *member) {
 	phantoms := false
 	for _, recv := range m.unmatched(false, everything) {
-		if recv.forced {
+		if recv.is(forced) {
 			phantoms = true
 			c.flagNoSuchMessage(recv)
 		}
@@ -150,7 +150,7 @@ func (c *checker) judgeMailbox(m *member) {
 		return // the library's wrong status may stand for the messages that are left
 	}
 	for _, send := range m.unmatched(true, everything) {
-		if send.inDeadlock || (m.doubts != nil && m.holdsBack(send)) {
+		if send.is(inDeadlock) || (m.doubts != nil && m.holdsBack(send)) {
 			continue
 		}
 		if e, first := c.record(ruleUnmatchedSend, 0, []call{send.call}); first {

@@ -91,9 +91,13 @@ func (c *checker) record(broken rule, cause uint64, calls []call) (e *entry, fir
 
 func (c *checker) newEntry(broken rule, calls []call) *entry {
 	e := &entry{times: map[traces.WorldRank]int64{}, latest: map[traces.WorldRank]int64{}, Finding: Finding{
-		Kind: broken.kind, Blame: broken.kind.Blame(), Severity: broken.severity, Rule: broken.text, Help: broken.help,
+		Kind: broken.kind, Blame: broken.kind.Blame(), Severity: broken.severity,
+		Rule: broken.text, Section: broken.section, Help: broken.help,
 		Events: []Event{}, Ranks: []traces.WorldRank{}, Count: 1,
 	}}
+	if len(calls) > 0 {
+		e.Section = broken.citedFor(calls[0])
+	}
 	for _, k := range calls[:min(len(calls), maxEvents)] {
 		e.Events = append(e.Events, c.event(k))
 	}

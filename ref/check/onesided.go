@@ -2,10 +2,11 @@ package check
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/datatype"
+	"github.com/rndv-project/rndv/ref/internal/race"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -17,26 +18,16 @@ import (
 //   - A put or an accumulate is complete for other ranks only after a fence, a
 //     collective ARMCI call, an unlock, or a later call that the peer answers.
 
-// never is when an access completes that has not so far.
-const never = math.MaxInt64
-
 // maxLive bounds the nonblocking transfers of a rank that each new access is compared with.
 const maxLive = 256
 
-// oneSided is the checker's state of a trace with ARMCI calls.
+// oneSided is the checker's state of a trace with ARMCI calls. Values are judged while the engine is Exact.
 type oneSided struct {
-	ranks []rmaRank
-	// direct says that loads and stores are events, and values that they can still be judged.
-	direct, values bool
-	log            []*access // since the last barrier of all ranks, in an order that causality allows
-	carried        int       // how many at its front are from before that, and were incomplete then
-	syncs          []syncEvent
-	mutexes        map[word]*mutex
-	freeMutexes    []*mutex // with waiters
-	shadow         shadow
-	raced          map[[2]uint64]bool
-	unproven       int64 // conflicts that the trace neither orders nor shows to be unordered
-	gaveUp         bool
+	race.Engine
+	ranks       []rmaRank
+	mutexes     map[race.Word]*mutex
+	freeMutexes []*mutex // with waiters
+	shadow      shadow
 }
 
 type rmaRank struct {
@@ -45,7 +36,7 @@ type rmaRank struct {
 	unseen      bool       // it has memory whose address the trace lacks
 	live        []*access  // not done with their local buffers
 	unfenced    map[traces.WorldRank][]*access
-	held        []word // never changed in place
+	held        []race.Word // never changed in place
 	flags       map[traces.Addr]*flag
 	waiter      *op // its lock or wait for a flag
 }
@@ -57,33 +48,14 @@ type allocation struct {
 	isFreed     bool
 }
 
-type effect uint8
-
-const (
-	reads effect = iota
-	writes
-	adds    // an accumulate
-	updates // an atomic, or the setting of a flag
-)
-
 // An access is what one side of a call does to one rank's memory.
 type access struct {
+	race.Access
 	call
-	target    traces.WorldRank
-	footprint datatype.Buffer
-	lo, hi    traces.Addr
-	effect    effect
-	element   traces.Element
-	local     bool
-	handle    traces.RequestID
-	issued    *clock
-	held      []word
-	// These are the calls of its rank from which it is ordered before that rank's own, and before anyone's.
-	localDone, done int64
-	payload         digest
-	value           *valueFlow // where values are judged
-	unsure          bool       // what it reads or leaves depends on the schedule
-	old             bool       // it has been carried over a barrier
+	local   bool
+	handle  traces.RequestID
+	payload digest
+	value   *valueFlow // where values are judged
 }
 
 func (c *checker) startOneSided() {
@@ -91,22 +63,21 @@ func (c *checker) startOneSided() {
 		return
 	}
 	direct := c.scenario || c.trace.DirectAccesses
-	c.rma = &oneSided{
-		ranks: make([]rmaRank, len(c.ranks)), direct: direct, values: direct && !c.incomplete(),
-		mutexes: map[word]*mutex{}, raced: map[[2]uint64]bool{}, shadow: shadow{},
-	}
+	c.rma = &oneSided{ranks: make([]rmaRank, len(c.ranks)), mutexes: map[race.Word]*mutex{}, shadow: shadow{}}
+	c.rma.SeesLoads, c.rma.Exact = direct, direct && !c.incomplete()
+	c.rma.OnRace = func(x, y *race.Access, at traces.Addr) { c.flagRace(x.Detail.(*access), y.Detail.(*access), at) }
 	if direct {
 		c.findFlags()
 	}
 }
 
 // unsureOf reports whether calls that the trace lacks, or cannot order, may precede r's.
-func (r *rank) unsureOf() bool { return r.clock == nil || r.clock.doubtful }
+func (r *rank) unsureOf() bool { return r.clock == nil || r.clock.Doubtful }
 
 func (c *checker) enterOneSided(r *rank, e *traces.Event) {
 	a, own := e.Access, &c.rma.ranks[r.id]
 	if e.Error == traces.ErrOther || e.Pending || r.unsureOf() {
-		c.rma.values = false
+		c.rma.Exact = false
 	}
 	if uint(a.Peer) >= uint(len(c.ranks)) {
 		c.invalid(r.withArguments(), "the peer is rank %d, and the job has ranks 0 to %d", a.Peer, len(c.ranks)-1)
@@ -163,7 +134,7 @@ func (c *checker) allocate(r *rank, e *traces.Event) {
 	}
 }
 
-func (g *allocation) goneFor(r *rank) bool { return g.isFreed && r.snapshot().has(g.freed) }
+func (g *allocation) goneFor(r *rank) bool { return g.isFreed && r.snapshot().Has(g.freed.point()) }
 
 func (c *checker) waitForHandle(r *rank, e *traces.Event) {
 	if e.Misses > 0 || e.Pending {
@@ -175,7 +146,7 @@ func (c *checker) waitForHandle(r *rank, e *traces.Event) {
 			last = x
 		}
 	}
-	if result := firstResult(e); result != nil && last != nil && last.effect == reads {
+	if result := firstResult(e); result != nil && last != nil && last.Kind == race.Read {
 		if now := digestOf(&result.Payload); now.known && last.payload.known && now != last.payload {
 			c.flagf(ruleHandleBuffer, []call{last.call, r.here()}, "rank %d changes the source of a nonblocking transfer before it has completed", r.id)
 		}
@@ -190,24 +161,24 @@ func (c *checker) finishLocally(r *rank, chosen func(*access) bool) {
 		if chosen(x) {
 			own.finish(x, r.cursor.Index())
 		}
-		return x.localDone != never
+		return x.LocalDone != race.Never
 	})
 }
 
 func (own *rmaRank) finish(x *access, index int64) {
-	if x.localDone = index; x.effect == reads || x.target == x.rank {
-		x.done = index
+	if x.LocalDone = index; x.Kind == race.Read || x.Target == x.rank {
+		x.Done = index
 		return
 	}
 	if own.unfenced == nil {
 		own.unfenced = map[traces.WorldRank][]*access{}
 	}
-	own.unfenced[x.target] = append(own.unfenced[x.target], x)
+	own.unfenced[x.Target] = append(own.unfenced[x.Target], x)
 }
 
 func (own *rmaRank) fence(peer traces.WorldRank, index int64) {
 	for _, x := range own.unfenced[peer] {
-		x.done = index
+		x.Done = index
 	}
 	delete(own.unfenced, peer)
 }
@@ -228,15 +199,15 @@ func (c *checker) touch(r *rank, e *traces.Event) {
 		ok = ok && (x.local || c.inBounds(r, x, a))
 	}
 	if !ok {
-		c.rma.values = false
+		c.rma.Exact = false
 		return
 	}
 	own, issued := &c.rma.ranks[r.id], r.snapshot()
 	for _, x := range sides {
-		x.issued, x.held, x.handle, x.payload = issued, own.held, e.Request, digestOf(&e.Send.Payload)
+		x.Issued, x.Held, x.handle, x.payload = issued, own.held, e.Request, digestOf(&e.Send.Payload)
 		c.judgeAgainstLive(r, x)
 	}
-	if c.rma.values {
+	if c.rma.Exact {
 		followValues(e, sides)
 	}
 	for _, x := range sides {
@@ -245,28 +216,33 @@ func (c *checker) touch(r *rank, e *traces.Event) {
 		} else {
 			own.finish(x, k.index)
 		}
-		if c.rma.values || !x.local || slices.ContainsFunc(own.allocations, x.meets) {
-			c.rma.log = append(c.rma.log, x)
+		isShared := func(g allocation) bool { return g.meets(x.Low, x.High) }
+		if c.rma.Exact || !x.local || slices.ContainsFunc(own.allocations, isShared) {
+			c.rma.Add(&x.Access)
 		}
 		c.noteSignal(r, e, x)
 	}
-	if answered := e.Call == traces.ArmciGet || e.Call == traces.ArmciFetchAdd || e.Call == traces.ArmciSwap; answered && len(sides) > 0 || a.Notifies {
+	answered := e.Call == traces.ArmciGet || mpi.Of(e.Call).Class == mpi.ArmciAtomic
+	if answered && len(sides) > 0 || a.Notifies {
 		own.fence(a.Peer, k.index)
-	}
-	if len(c.rma.log) > maxLog {
-		c.rma.log, c.rma.carried, c.rma.gaveUp, c.rma.values = nil, 0, true, false
 	}
 }
 
-func (x *access) meets(g allocation) bool { return x.lo < g.addr+traces.Addr(g.size) && g.addr < x.hi }
+func (g allocation) meets(low, high traces.Addr) bool {
+	return low < g.addr+traces.Addr(g.size) && g.addr < high
+}
 
 // sidesOf returns a call's accesses, the source of its bytes first.
 func (c *checker) sidesOf(k call, e *traces.Event) (sides []*access, valid bool) {
 	a, valid := e.Access, true
-	add := func(shape *traces.Access, side *traces.Layout, what effect) *access {
-		x := &access{call: k, target: a.Peer, effect: what, element: a.Element, local: side == &a.Local, localDone: never, done: never}
+	add := func(shape *traces.Access, side *traces.Layout, what race.Kind) *access {
+		x := &access{call: k, local: side == &a.Local}
+		x.Access = race.Access{
+			Point: k.point(), Site: k.place(), Target: a.Peer, Kind: what, Element: a.Element,
+			LocalDone: race.Never, Done: race.Never, Detail: x,
+		}
 		if x.local {
-			x.target = k.rank
+			x.Target = k.rank
 		}
 		if len(side.Addrs) > 0 && shape.Bytes() != 0 {
 			valid, sides = valid && x.cover(shape, side), append(sides, x)
@@ -275,33 +251,33 @@ func (c *checker) sidesOf(k call, e *traces.Event) (sides []*access, valid bool)
 	}
 	switch e.Call.Blocking() {
 	case traces.ArmciGet:
-		add(a, &a.Remote, reads)
-		add(a, &a.Local, writes)
+		add(a, &a.Remote, race.Read)
+		add(a, &a.Local, race.Write)
 	case traces.ArmciPut:
-		add(a, &a.Local, reads)
-		add(a, &a.Remote, writes)
+		add(a, &a.Local, race.Read)
+		add(a, &a.Remote, race.Write)
 	case traces.ArmciAcc:
-		add(a, &a.Local, reads)
-		add(a, &a.Remote, adds)
+		add(a, &a.Local, race.Read)
+		add(a, &a.Remote, race.Accumulate)
 		for i, n := range a.Counts {
 			if (i == 0 || a.Vector) && n%int64(a.Element.Size()) != 0 {
 				return nil, c.invalid(k, "an accumulate of %s has a run of %d bytes", a.Element, n)
 			}
 		}
 	case traces.Load:
-		add(a, &a.Local, reads)
+		add(a, &a.Local, race.Read)
 	case traces.Store:
-		add(a, &a.Local, writes)
+		add(a, &a.Local, race.Write)
 	default:
-		add(&traces.Access{Counts: []int64{int64(a.Element.Size())}}, &a.Remote, updates)
+		add(&traces.Access{Counts: []int64{int64(a.Element.Size())}}, &a.Remote, race.Atomic)
 	}
 	if a.Notifies {
-		add(&traces.Access{Counts: []int64{4}}, &traces.Layout{Addrs: []traces.Addr{a.Flag}}, updates).unsure = true
+		add(&traces.Access{Counts: []int64{4}}, &traces.Layout{Addrs: []traces.Addr{a.Flag}}, race.Atomic).Unsure = true
 	}
 	switch {
 	case !valid || a.Bytes() < 0:
 		return nil, c.invalid(k, "a count is negative, or the transfer runs off the end of memory")
-	case len(a.Remote.Strides) > traces.MaxLevels && c.rma.direct:
+	case len(a.Remote.Strides) > traces.MaxLevels && c.rma.SeesLoads:
 		return nil, c.invalid(k, "the transfer has %d stride levels, and ARMCI allows %d", len(a.Remote.Strides), traces.MaxLevels)
 	}
 	return sides, true
@@ -324,25 +300,25 @@ func (x *access) cover(shape *traces.Access, side *traces.Layout) bool {
 	if err != nil {
 		return false
 	}
-	x.footprint = datatype.Buffer{Type: layout, Count: 1, Address: int64(base)}
-	x.lo = base + traces.Addr(layout.TrueLB())
-	x.hi = x.lo + traces.Addr(layout.TrueExtent())
-	return x.lo < x.hi
+	x.Footprint = datatype.Buffer{Type: layout, Count: 1, Address: int64(base)}
+	x.Low = base + traces.Addr(layout.TrueLB())
+	x.High = x.Low + traces.Addr(layout.TrueExtent())
+	return x.Low < x.High
 }
 
 // inBounds judges a remote access against the memory that its target has allocated.
 func (c *checker) inBounds(r *rank, x *access, a *traces.Access) bool {
-	target := &c.rma.ranks[x.target]
+	target := &c.rma.ranks[x.Target]
 	holds := func(addr traces.Addr, n uint64) bool {
 		return slices.ContainsFunc(target.allocations, func(g allocation) bool {
 			return addr >= g.addr && n <= uint64(g.size) && uint64(addr-g.addr) <= uint64(g.size)-n && !g.goneFor(r)
 		})
 	}
-	if r.unsureOf() || target.unseen || c.rank(x.target).concurrent || holds(x.lo, uint64(x.hi-x.lo)) {
+	if r.unsureOf() || target.unseen || c.rank(x.Target).concurrent || holds(x.Low, uint64(x.High-x.Low)) {
 		return true
 	}
-	lo, hi := x.lo, x.hi
-	if a.Vector && x.effect != updates { // its segments may lie in several allocations
+	lo, hi := x.Low, x.High
+	if a.Vector && x.Kind != race.Atomic { // its segments may lie in several allocations
 		lo, hi = 0, 0
 		for addr, n := range a.Runs(&a.Remote) {
 			if lo == hi && !holds(addr, uint64(n)) {
@@ -350,9 +326,9 @@ func (c *checker) inBounds(r *rank, x *access, a *traces.Access) bool {
 			}
 		}
 	}
-	near := slices.IndexFunc(target.allocations, (&access{lo: lo - min(lo, 1), hi: hi + 1}).meets)
+	near := slices.IndexFunc(target.allocations, func(g allocation) bool { return g.meets(lo-min(lo, 1), hi+1) })
 	// Some libraries let a rank name any of its own memory.
-	if lo == hi || near < 0 && x.target == r.id && !c.rma.direct {
+	if lo == hi || near < 0 && x.Target == r.id && !c.rma.SeesLoads {
 		return true
 	}
 	calls, where := []call{x.call}, "in none of its allocations"
@@ -363,7 +339,7 @@ func (c *checker) inBounds(r *rank, x *access, a *traces.Access) bool {
 			calls[1], where = g.freed, "in memory that has been freed"
 		}
 	}
-	c.flagf(ruleOutOfBounds, calls, "rank %d names %#x to %#x on rank %d, which is %s", r.id, lo, hi-1, x.target, where)
+	c.flagf(ruleOutOfBounds, calls, "rank %d names %#x to %#x on rank %d, which is %s", r.id, lo, hi-1, x.Target, where)
 	return false
 }
 
@@ -371,44 +347,32 @@ func (c *checker) inBounds(r *rank, x *access, a *traces.Access) bool {
 func (c *checker) judgeAgainstLive(r *rank, x *access) {
 	live := c.rma.ranks[r.id].live
 	if len(live) > maxLive {
-		live, c.rma.values = live[len(live)-maxLive:], false
+		live, c.rma.Exact = live[len(live)-maxLive:], false
 	}
 	for _, earlier := range live {
-		at, overlaps := earlier.overlap(x)
-		if !overlaps || earlier.effect == reads && x.effect == reads {
+		at, overlaps := earlier.Overlap(&x.Access)
+		if !overlaps || earlier.Kind == race.Read && x.Kind == race.Read {
 			continue
 		}
 		switch calls := []call{earlier.call, x.call}; {
-		case r.concurrent || !conflict(earlier, x):
-			noteUnordered(earlier, x)
+		case r.concurrent || !race.Conflict(&earlier.Access, &x.Access):
+			race.MarkUnordered(&earlier.Access, &x.Access)
 			continue
 		case !earlier.local:
 			c.flagRace(earlier, x, at)
-		case earlier.effect == reads || x.name == traces.Store:
+		case earlier.Kind == race.Read || x.name == traces.Store:
 			c.flagf(ruleHandleBuffer, calls, "rank %d writes to the buffer of a nonblocking transfer before that has completed", r.id)
 		default:
 			c.flagf(ruleHandleOverlap, calls, "rank %d uses the destination of a nonblocking get before that has completed", r.id)
 		}
-		c.rma.values = false
+		c.rma.Exact = false
 	}
-}
-
-// overlap returns a byte that both accesses are certain to touch, if there is one.
-func (x *access) overlap(y *access) (traces.Addr, bool) {
-	if x.target != y.target || x.hi <= y.lo || y.hi <= x.lo {
-		return 0, false
-	}
-	sharing, at := datatype.Overlap(x.footprint, y.footprint)
-	if sharing == datatype.Unknown {
-		x.unsure, y.unsure = true, true
-	}
-	return traces.Addr(at), sharing == datatype.Overlapping
 }
 
 // listOneSided says what the trace leaves open about its ARMCI calls.
 func (c *checker) listOneSided(note func(bool, string, ...any)) {
 	s := c.rma
-	note(!s.direct, "direct loads and stores of ARMCI memory are not seen, so their races and the values of gets and atomics are not judged")
-	note(s.unproven > 0, "conflicting one-sided accesses that a lock, an atomic, a flag or a call outside the trace may have ordered (%d)", s.unproven)
-	note(s.gaveUp || !c.causal, "there are too many ranks, or too many one-sided accesses between two barriers, to compare them all")
+	note(!s.SeesLoads, "direct loads and stores of ARMCI memory are not seen, so their races and the values of gets and atomics are not judged")
+	note(s.Unproven > 0, "conflicting one-sided accesses that a lock, an atomic, a flag or a call outside the trace may have ordered (%d)", s.Unproven)
+	note(s.GaveUp || !c.causal, "there are too many ranks, or too many one-sided accesses between two barriers, to compare them all")
 }

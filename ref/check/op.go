@@ -2,6 +2,7 @@ package check
 
 import (
 	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/ref/internal/race"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -9,41 +10,70 @@ import (
 type op struct {
 	call
 	owner *rank
+	twin  *op // the receive of a nonblocking sendrecv
+	order int64
+	start traces.Time
+	clock *race.Clock
+
+	progress
+	matching
+	contents
+
+	round *round // of a collective
+	needs need
+}
+
+// progress is how far an operation has come.
+type progress struct {
+	stall    *stall // which it was released from, to be reported once it finds its match
+	interest interest
+	marks    mark
+	done     bool // the strictest library may complete it now
+}
+
+// interest is what an operation is to its owner.
+type interest uint8
+
+const (
+	active  interest = iota
+	awaited          // the owner is blocked on it
+	retired          // the owner has seen the last of it
+)
+
+// mark is something that has happened to an operation, and that bears on what is held against it.
+type mark uint8
+
+const (
+	cancelTried mark = 1 << iota
+	perhapsDone      // the trace does not say whether its owner has completed it
+	spoiled          // the program's own mistake explains wrong bytes
+	forced           // the real run completed it, though it could not have
+	inDeadlock
+)
+
+func (p *progress) is(m mark) bool { return p.marks&m != 0 }
+
+// matching is an operation's place among the messages of a communicator (3.5).
+type matching struct {
 	// home is a send's destination, and the owner for the rest. It is nil if there is no peer.
 	home *member
-	// envelope is what it matches on: the sender and tag, as pinned by its status where it has a wildcard.
-	envelope envelope
-	bytes    int64
-	start    traces.Time
-	mode     traces.SendMode
-	payload  digest // what a send held at first
-	result   result
-
-	done    bool // the strictest library may complete it now
-	awaited bool // its owner is blocked on it
-	retired bool // its owner has seen the last of it
-	queued  bool // a mailbox or a round holds it
-	// started says that a receive has a buffer, which after a matched probe comes only with MPI_Mrecv.
-	started     bool
-	blind       bool // a wildcard whose choice the trace does not give
-	loose       bool // it takes part in a matching that the trace cannot decide
-	cancelTried bool
-	perhapsDone bool // the trace does not say whether its owner has completed it
-	spoiled     bool // the program's own mistake explains wrong bytes
-	forced      bool // the real run completed it, though it could not have
-	inDeadlock  bool
-
+	// envelope is what it matches on. A status narrows it, so a wildcard is left only where the trace does not give the choice.
+	envelope     envelope
 	partner      *op
-	twin         *op // the receive of a nonblocking sendrecv
 	next         *op // in its channel
 	older, newer *op // among the unmatched sends of its sender
-	order        int64
-	regions      [2]*region
-	clock        *clock
-	stall        *stall // which it was released from, to be reported once it finds its match
+	mode         traces.SendMode
+	queued       bool // a mailbox or a round holds it
+	started      bool // a receive has its buffer, which after a matched probe comes only with MPI_Mrecv
+	unpaired     bool // the trace cannot decide its partner
+}
 
-	round *round
-	needs need
+// contents is what an operation carries, and where.
+type contents struct {
+	bytes   int64
+	payload digest // what a send held at first
+	result  result
+	regions [2]*region
 }
 
 type digest struct {
@@ -97,7 +127,7 @@ func (c *checker) complete(o *op) {
 		return
 	}
 	o.done = true
-	if r := o.owner; o.awaited {
+	if r := o.owner; o.interest == awaited {
 		if r.missing--; r.missing == 0 && r.state == blocked {
 			c.wake(r)
 		}
@@ -107,17 +137,17 @@ func (c *checker) complete(o *op) {
 // retire ends the owner's interest in o.
 func (c *checker) retire(o *op) {
 	c.untrack(o)
-	o.retired, o.awaited = true, false
+	o.interest = retired
 	c.recycle(o)
 }
 
 // recycle judges a message once both its ends have retired, and reuses their memory.
 func (c *checker) recycle(o *op) {
 	switch p := o.partner; {
-	case !o.retired || o.queued:
+	case o.interest != retired || o.queued:
 	case p == nil:
 		c.spareOps = append(c.spareOps, o)
-	case p.retired:
+	case p.interest == retired:
 		c.judgePair(o)
 		c.spareOps = append(c.spareOps, o, p)
 	}

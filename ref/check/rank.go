@@ -5,6 +5,7 @@ import (
 
 	"github.com/rndv-project/rndv/internal/base/idmap"
 	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/ref/internal/race"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -48,7 +49,7 @@ type rank struct {
 	handles  map[handle]made
 	reads    regionSet
 	writes   regionSet
-	clock    *clock
+	clock    *race.Clock
 	self     *comm
 	recent   *member
 
@@ -164,10 +165,10 @@ func (c *checker) endRank(r *rank) {
 
 // await makes the current call wait for o.
 func (r *rank) await(o *op) {
-	if o.awaited {
+	if o.interest == awaited {
 		return
 	}
-	o.awaited = true
+	o.interest = awaited
 	r.waiting = append(r.waiting, o)
 	if !o.done {
 		r.missing++

@@ -55,7 +55,7 @@ func (c *checker) inStartOrder(r *rank, e *traces.Event) func(func(int, traces.R
 	case reversed:
 		return slices.Backward(e.Requests)
 	case anyOrder:
-		c.loosenCompeting(r, e.Requests)
+		c.unpairCompeting(r, e.Requests)
 	}
 	return slices.All(e.Requests)
 }
@@ -78,8 +78,8 @@ func (c *checker) streamOf(r *rank, id traces.CommID, b *traces.Buffer, sends bo
 	}
 }
 
-// loosenCompeting gives up on pairing the requests of one start that the same message could serve, or the same receive.
-func (c *checker) loosenCompeting(r *rank, ids []traces.RequestID) {
+// unpairCompeting gives up on pairing the requests of one start that the same message could serve, or the same receive.
+func (c *checker) unpairCompeting(r *rank, ids []traces.RequestID) {
 	var streams, wildcards []stream
 	count := map[stream]int{}
 	for _, id := range ids {
@@ -99,19 +99,19 @@ func (c *checker) loosenCompeting(r *rank, ids []traces.RequestID) {
 		for _, w := range wildcards {
 			if w != s && w.home == s.home && !s.sends && w.meets(s.envelope) {
 				competes = true
-				c.loosen(w.home, w.envelope)
+				c.stopPairing(w.home, w.envelope)
 			}
 		}
 		if competes {
 			c.undecided.competing++
-			c.loosen(s.home, s.envelope)
+			c.stopPairing(s.home, s.envelope)
 		}
 	}
 }
 
-// loosenMergedEnvelopes gives up on pairing where a communicator could change the outcome: where the messages
+// unpairMergedEnvelopes gives up on pairing where a communicator could change the outcome: where the messages
 // of an envelope are not all alike, or a rank has two operations of one envelope under way.
-func (c *checker) loosenMergedEnvelopes() {
+func (c *checker) unpairMergedEnvelopes() {
 	if !c.reading.merged {
 		return
 	}
@@ -128,7 +128,7 @@ func (c *checker) loosenMergedEnvelopes() {
 		}
 		own := shape{b.Count, b.Type}
 		if first, seen := shapes[s]; underWay[s] > 0 || (seen && first != own) {
-			c.loosen(s.home, s.envelope)
+			c.stopPairing(s.home, s.envelope)
 		}
 		if shapes[s] = own; e.Call.Nonblocking() {
 			underWay[s]++

@@ -104,7 +104,9 @@ type Finding struct {
 	Positions []Position `json:"positions,omitempty"`
 	Notes     []string   `json:"notes,omitempty"`
 	Rule      string     `json:"rule,omitempty"`
-	Help      string     `json:"help,omitempty"`
+	// Section is that of MPI 5.0 on which the rule rests, such as "3.5".
+	Section string `json:"section,omitempty"`
+	Help    string `json:"help,omitempty"`
 }
 
 // SameAs reports whether two findings, perhaps of different runs, are the same

@@ -1,7 +1,10 @@
 package check
 
+import "github.com/rndv-project/rndv/internal/mpi"
+
 // rule is one way to break the standard: its kind of finding, what the standard says, and what to try.
 type rule struct {
+	section  string // of MPI 5.0
 	kind     Kind
 	severity Severity
 	text     string
@@ -13,134 +16,159 @@ func (r rule) asWarning() rule {
 	return r
 }
 
+// citedFor narrows a rule's section to the one that describes the call which breaks it.
+func (r rule) citedFor(k call) string {
+	switch row := mpi.Of(k.name); {
+	case r == ruleInvalidArgument && row.Section != "":
+		return row.Section
+	case r.kind == Deadlock && k.side == collectiveSide && !row.OneSided():
+		return ruleCollectiveOrder.section
+	case r == ruleEarlyCompletion && row.Class == mpi.Collective:
+		return row.Section
+	}
+	return r.section
+}
+
 const reportIt = "report it to the library's authors, with this trace"
 
-// What a program may get wrong.
+// Chapter 2. Terms and conventions.
 var (
-	ruleDeadlock = rule{Deadlock, Error,
-		"a blocking call returns only once the call that it waits for has been made",
-		"reorder the calls, or post the receives first with MPI_Irecv, or use MPI_Sendrecv"}
-	ruleAbandoned = rule{Deadlock, Error,
-		"a rank makes no more calls once it has entered MPI_Finalize",
-		"compare the peer, tag and communicator on both sides, and how often each side makes the call"}
-	ruleEndlessPoll = rule{Deadlock, Warning,
-		"a poll succeeds only once the call that it waits for has been made",
-		"compare the peer, tag and communicator on both sides"}
-	ruleUnsafeSend = rule{UnsafeSend, Warning,
-		"a standard send may wait for its receive, at any size",
-		"use MPI_Sendrecv, or post the receives first"}
-	ruleUnsafeCollective = rule{UnsafeSend, Warning,
-		"any collective may wait until every rank has entered it",
-		"make the calls in the same order on every rank, or use a nonblocking collective"}
-	ruleCollectiveOrder = rule{CollectiveMismatch, Error,
-		"all ranks of a communicator make the same collective calls in the same order",
-		"look for a collective inside a branch or loop that depends on the rank"}
-	ruleCollectiveArguments = rule{CollectiveMismatch, Error,
-		"the ranks of a collective agree on its root and operator, and each receives exactly the type signature that is sent to it",
-		"pass the same root, operator, count and type on every rank"}
-	ruleTypeMismatch = rule{TypeMismatch, Error,
-		"the basic types that are sent must be a prefix of those that the receive expects",
-		"use the same datatype on both sides, or check that the tags pair the calls as you meant"}
-	ruleUntyped = rule{TypeMismatch, Warning,
-		"MPI_BYTE matches only MPI_BYTE, though libraries let it pass between like machines",
-		"use the same datatype on both sides"}
-	ruleTruncation = rule{Truncation, Error,
-		"a message must not be longer than its receive buffer",
-		"raise the receive's count, or find the size first with MPI_Probe and MPI_Get_count"}
-	ruleBufferModified = rule{BufferModified, Error,
-		"a send buffer must not be changed until the send has completed",
-		"wait for the request before writing to the buffer, or send from a copy"}
-	ruleBufferOverlap = rule{BufferOverlap, Error,
-		"no other operation may use a receive buffer until the receive has completed",
-		"give each receive its own memory, or complete the first operation before starting the second"}
-	ruleAliased = rule{BufferOverlap, Error,
+	ruleAliased = rule{"2.3", BufferOverlap, Error,
 		"the send and receive buffers of one call must be disjoint",
 		"use MPI_IN_PLACE or MPI_Sendrecv_replace, or a second buffer"}
-	ruleSelfOverlap = rule{BufferOverlap, Error,
-		"the datatype of a receive must not name any byte twice",
-		"check the type's strides, displacements and extent with replay type"}
-	ruleRequestLeak = rule{RequestLeak, Error,
-		"every operation must be completed, or its request freed, before MPI_Finalize",
-		"call MPI_Wait on the request, also after MPI_Cancel"}
-	ruleMessageLeak = rule{RequestLeak, Error,
-		"a message that a matched probe has taken can be received only by MPI_Mrecv or MPI_Imrecv",
-		"receive the message through its handle"}
-	ruleHandleLeak = rule{HandleLeak, Warning,
+	ruleHandleLeak = rule{"2.5.1", HandleLeak, Warning,
 		"a handle holds memory in the library until it is freed",
 		"free it once it is no longer needed"}
-	ruleUnmatchedSend = rule{UnmatchedSend, Error,
-		"every message must be received before its destination calls MPI_Finalize",
-		"compare the peer, tag and communicator on both sides, and how often each side makes the call"}
-	ruleReadySend = rule{ReadySend, Error,
-		"a ready send may start only once its receive has been posted",
-		"have the receiver say that it has posted, by a message or a barrier, or use MPI_Send"}
-	ruleInvalidArgument = rule{InvalidArgument, Error,
+	ruleInvalidArgument = rule{"2.8", InvalidArgument, Error,
 		"a call with an argument outside its range is erroneous",
 		"check how the argument is computed on this rank"}
-	ruleLargeTag = rule{Portability, Warning,
+)
+
+// Chapter 3. Point-to-point communication.
+var (
+	ruleLargeTag = rule{"3.2.3", Portability, Warning,
 		"a library need allow no tag above 32767",
 		"keep tags within that, or work them out from the attribute MPI_TAG_UB"}
-	ruleStall = rule{Stall, Warning,
+	ruleTruncation = rule{"3.2.4", Truncation, Error,
+		"a message must not be longer than its receive buffer",
+		"raise the receive's count, or find the size first with MPI_Probe and MPI_Get_count"}
+	rulePayload = rule{"3.2.4", Payload, Error,
+		"a receive delivers the bytes that were sent", reportIt}
+	ruleTruncationStatus = rule{"3.2.4", Status, Error,
+		"a receive fails with MPI_ERR_TRUNCATE exactly when its message is too long", reportIt}
+	ruleStatus = rule{"3.2.5", Status, Error,
+		"a status gives the source, tag and size of the message that was matched", reportIt}
+	ruleTypeMismatch = rule{"3.3.1", TypeMismatch, Error,
+		"the basic types that are sent must be a prefix of those that the receive expects",
+		"use the same datatype on both sides, or check that the tags pair the calls as you meant"}
+	ruleUntyped = rule{"3.3.1", TypeMismatch, Warning,
+		"MPI_BYTE matches only MPI_BYTE, though libraries let it pass between like machines",
+		"use the same datatype on both sides"}
+	ruleReadySend = rule{"3.4", ReadySend, Error,
+		"a ready send may start only once its receive has been posted",
+		"have the receiver say that it has posted, by a message or a barrier, or use MPI_Send"}
+	ruleEarlyCompletion = rule{"3.4", EarlyCompletion, Error,
+		"a synchronous send waits for its receive, a receive for its message, and a collective for the ranks whose data it needs", reportIt}
+	ruleDeadlock = rule{"3.5", Deadlock, Error,
+		"a blocking call returns only once the call that it waits for has been made",
+		"reorder the calls, or post the receives first with MPI_Irecv, or use MPI_Sendrecv"}
+	ruleUnsafeSend = rule{"3.5", UnsafeSend, Warning,
+		"a standard send may wait for its receive, at any size",
+		"use MPI_Sendrecv, or post the receives first"}
+	ruleStall = rule{"3.5", Stall, Warning,
 		"a call that needs other ranks returns only once they have made theirs",
 		"begin with the rank that is listed first: see why it is not where the others are"}
-	ruleAborted = rule{Aborted, Error,
-		"a rank that crashes or aborts ends the whole job",
-		"begin with this rank: the others were only stopped because of it"}
-	ruleBeforeInit = rule{Lifecycle, Error,
-		"but for a few inquiries, MPI may be called only after MPI_Init",
-		"move the call after MPI_Init; look also at constructors of global objects"}
-	ruleAfterFinalize = rule{Lifecycle, Error,
-		"but for a few inquiries, MPI may not be called after MPI_Finalize",
-		"move the call before MPI_Finalize; look also at destructors and exit handlers"}
-	ruleInitOnce = rule{Lifecycle, Error,
-		"a process calls MPI_Init only once",
-		"ask MPI_Initialized first"}
-	ruleNoFinalize = rule{Lifecycle, Error,
-		"a process that has called MPI_Init must call MPI_Finalize before it exits",
-		"call MPI_Finalize on every path, or MPI_Abort to end the whole job on an error"}
-)
-
-// What a program may get wrong with ARMCI.
-var (
-	ruleRMARace = rule{RMARace, Error,
-		"of two accesses to the same bytes, one of which changes them, one must be complete before the other begins",
-		"put ARMCI_Barrier or GA_Sync between them, or a fence and then a message, or hold a mutex around both"}
-	ruleOutOfBounds = rule{OutOfBounds, Error,
-		"a one-sided call may name only memory that its target has from ARMCI_Malloc",
-		"check the base address for that rank, and that strides and the first count are in bytes"}
-	ruleHandleBuffer = rule{BufferModified, Error,
-		"the buffer of a nonblocking transfer must not be changed until its handle has completed",
-		"call ARMCI_Wait before writing to the buffer"}
-	ruleHandleOverlap = rule{BufferOverlap, Error,
-		"the destination of a nonblocking get is undefined until its handle has completed",
-		"call ARMCI_Wait before using the buffer"}
-	ruleLockCycle = rule{Deadlock, Error,
-		"a lock returns only once the rank that holds the mutex has unlocked it",
-		"take mutexes in the same order on every rank, and unlock before waiting for another rank"}
-	ruleNotHeld = rule{InvalidArgument, Error,
-		"only the rank that holds a mutex may unlock it",
-		"compare the mutex and the rank with those of the lock"}
-)
-
-// What a library may get wrong.
-var (
-	ruleStaleValue = rule{Payload, Error,
-		"a read returns what the writes ordered before it have left", reportIt}
-	ruleNoSerialOrder = rule{Payload, Error,
-		"the atomics on one word take effect one at a time", reportIt}
-	ruleOvertaking = rule{Overtaking, Error,
+	ruleOvertaking = rule{"3.5", Overtaking, Error,
 		"two messages from one sender on one communicator that both fit a receive match in the order of sending", reportIt}
-	rulePayload = rule{Payload, Error,
-		"a receive delivers the bytes that were sent", reportIt}
-	ruleStatus = rule{Status, Error,
-		"a status gives the source, tag and size of the message that was matched", reportIt}
-	ruleTruncationStatus = rule{Status, Error,
-		"a receive fails with MPI_ERR_TRUNCATE exactly when its message is too long", reportIt}
-	ruleEarlyCompletion = rule{EarlyCompletion, Error,
-		"a synchronous send waits for its receive, a receive for its message, and a collective for the ranks whose data it needs", reportIt}
-	ruleLostMessage = rule{LostMessage, Error,
+	ruleLostMessage = rule{"3.5", LostMessage, Error,
 		"once a send and its receive have both started, they complete", reportIt}
-	ruleDatatype = rule{Datatype, Warning,
+	ruleBufferModified = rule{"3.7.2", BufferModified, Error,
+		"a send buffer must not be changed until the send has completed",
+		"wait for the request before writing to the buffer, or send from a copy"}
+	ruleBufferOverlap = rule{"3.7.2", BufferOverlap, Error,
+		"no other operation may use a receive buffer until the receive has completed",
+		"give each receive its own memory, or complete the first operation before starting the second"}
+	ruleEndlessPoll = rule{"3.7.4", Deadlock, Warning,
+		"a poll succeeds only once the call that it waits for has been made",
+		"compare the peer, tag and communicator on both sides"}
+	ruleMessageLeak = rule{"3.8.2", RequestLeak, Error,
+		"a message that a matched probe has taken can be received only by MPI_Mrecv or MPI_Imrecv",
+		"receive the message through its handle"}
+)
+
+// Chapter 5. Datatypes.
+var (
+	ruleDatatype = rule{"5.1.6", Datatype, Warning,
 		"a datatype's size and bounds follow from its type map",
 		"set the bounds explicitly with MPI_Type_create_resized, and " + reportIt}
+	ruleSelfOverlap = rule{"5.1.11", BufferOverlap, Error,
+		"the datatype of a receive must not name any byte twice",
+		"check the type's strides, displacements and extent with replay type"}
+)
+
+// Chapter 6. Collective communication.
+var (
+	ruleCollectiveArguments = rule{"6.1", CollectiveMismatch, Error,
+		"the ranks of a collective agree on its root and operator, and each receives exactly the type signature that is sent to it",
+		"pass the same root, operator, count and type on every rank"}
+	ruleUnsafeCollective = rule{"6.14", UnsafeSend, Warning,
+		"any collective may wait until every rank has entered it",
+		"make the calls in the same order on every rank, or use a nonblocking collective"}
+	ruleCollectiveOrder = rule{"6.14", CollectiveMismatch, Error,
+		"all ranks of a communicator make the same collective calls in the same order",
+		"look for a collective inside a branch or loop that depends on the rank"}
+)
+
+// Chapter 11. Initialization and finalization.
+var (
+	ruleBeforeInit = rule{"11.2.1", Lifecycle, Error,
+		"but for a few inquiries, MPI may be called only after MPI_Init",
+		"move the call after MPI_Init; look also at constructors of global objects"}
+	ruleInitOnce = rule{"11.2.1", Lifecycle, Error,
+		"a process calls MPI_Init only once",
+		"ask MPI_Initialized first"}
+	ruleAbandoned = rule{"11.2.2", Deadlock, Error,
+		"a rank makes no more calls once it has entered MPI_Finalize",
+		"compare the peer, tag and communicator on both sides, and how often each side makes the call"}
+	ruleRequestLeak = rule{"11.2.2", RequestLeak, Error,
+		"every operation must be completed, or its request freed, before MPI_Finalize",
+		"call MPI_Wait on the request, also after MPI_Cancel"}
+	ruleUnmatchedSend = rule{"11.2.2", UnmatchedSend, Error,
+		"every message must be received before its destination calls MPI_Finalize",
+		"compare the peer, tag and communicator on both sides, and how often each side makes the call"}
+	ruleAfterFinalize = rule{"11.2.2", Lifecycle, Error,
+		"but for a few inquiries, MPI may not be called after MPI_Finalize",
+		"move the call before MPI_Finalize; look also at destructors and exit handlers"}
+	ruleNoFinalize = rule{"11.2.2", Lifecycle, Error,
+		"a process that has called MPI_Init must call MPI_Finalize before it exits",
+		"call MPI_Finalize on every path, or MPI_Abort to end the whole job on an error"}
+	ruleAborted = rule{"11.4.2", Aborted, Error,
+		"a rank that crashes or aborts ends the whole job",
+		"begin with this rank: the others were only stopped because of it"}
+)
+
+// Chapter 12. One-sided communication. ARMCI has no standard, so these cite where MPI has the same rule for windows.
+var (
+	ruleHandleBuffer = rule{"12.3", BufferModified, Error,
+		"the buffer of a nonblocking transfer must not be changed until its handle has completed",
+		"call ARMCI_Wait before writing to the buffer"}
+	ruleHandleOverlap = rule{"12.3", BufferOverlap, Error,
+		"the destination of a nonblocking get is undefined until its handle has completed",
+		"call ARMCI_Wait before using the buffer"}
+	ruleOutOfBounds = rule{"12.3.1", OutOfBounds, Error,
+		"a one-sided call may name only memory that its target has from ARMCI_Malloc",
+		"check the base address for that rank, and that strides and the first count are in bytes"}
+	ruleNotHeld = rule{"12.5.3", InvalidArgument, Error,
+		"only the rank that holds a mutex may unlock it",
+		"compare the mutex and the rank with those of the lock"}
+	ruleRMARace = rule{"12.7", RMARace, Error,
+		"of two accesses to the same bytes, one of which changes them, one must be complete before the other begins",
+		"put ARMCI_Barrier or GA_Sync between them, or a fence and then a message, or hold a mutex around both"}
+	ruleStaleValue = rule{"12.7", Payload, Error,
+		"a read returns what the writes ordered before it have left", reportIt}
+	ruleNoSerialOrder = rule{"12.7.1", Payload, Error,
+		"the atomics on one word take effect one at a time", reportIt}
+	ruleLockCycle = rule{"12.7.3", Deadlock, Error,
+		"a lock returns only once the rank that holds the mutex has unlocked it",
+		"take mutexes in the same order on every rank, and unlock before waiting for another rank"}
 )

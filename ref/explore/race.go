@@ -84,6 +84,7 @@ func (s *search) turningPoint(w *witness, sus suspect) (move, bool) {
 func (s *search) word(w *witness, f check.Finding, sus suspect) check.Finding {
 	race := f
 	race.Kind, race.Severity, race.Count = check.Race, check.Warning, 1
+	race.Section = "3.5"
 	race.Rule = "a wildcard may take any sender's message, and a wait-any may return any request that is complete"
 	race.Help = "name the source, or keep the phases apart with a tag or communicator of their own"
 	race.Message = fmt.Sprintf("in another legal order, %s (%s)", f.Message, f.Kind)

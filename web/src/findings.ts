@@ -104,7 +104,7 @@ export class FindingsPanel implements Panel {
       race && button("Open its witness", () => app.attempt(this.openWitness(race)), { class: "primary" }),
       ...callsOf(app, finding),
       ...(finding.notes ?? []).map((note) => h("p", {}, note)),
-      finding.rule && h("p", {}, h("b", {}, "Rule "), sentence(finding.rule)),
+      finding.rule && h("p", {}, h("b", {}, "Rule "), sentence(`${finding.rule} (MPI 5.0, section ${finding.section})`)),
       finding.help && h("p", {}, h("b", {}, "Try "), sentence(finding.help)));
     const shown = app.explanation;
     const explained = shown && finding.events.some((event) => event.rank === shown.call.rank && event.index === shown.call.index);

@@ -9,7 +9,7 @@ export interface Damage { offset: number; line?: number; cause: string }
 export interface Example { id: string; title: string; summary: string; text: string }
 export interface Explanation { call: CallEvent; span: Span; returned: boolean; caption: string; operations: Operation[]; waited_for: Remark[]; sequence: Sequence | null; layout: LayoutRequest | null }
 export interface Filter { tag: string; comm: string; source: string }
-export interface Finding { kind: string; blame: string; severity: string; ranks: number[]; message: string; events: CallEvent[]; count: number; cycle?: number[]; behind?: number[]; buffered?: number; hangs_on?: string[]; positions?: Position[]; notes?: string[]; rule?: string; help?: string }
+export interface Finding { kind: string; blame: string; severity: string; ranks: number[]; message: string; events: CallEvent[]; count: number; cycle?: number[]; behind?: number[]; buffered?: number; hangs_on?: string[]; positions?: Position[]; notes?: string[]; rule?: string; section?: string; help?: string }
 export interface Guide { title?: string; text?: string; profile?: string; set?: string[]; faults?: string[]; captions?: Caption[] }
 export interface Layout { size: number; extent: number; lb: number; signature: string; normal_form: string; loads: [number, number][][]; rest: number }
 export interface LayoutRequest { type: string; count: number; entries: number }

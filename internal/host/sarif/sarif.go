@@ -32,7 +32,7 @@ func (w Writer) Write(out io.Writer, report *check.Report) error {
 	for _, f := range report.Findings {
 		if !slices.Contains(kinds, f.Kind) {
 			kinds = append(kinds, f.Kind)
-			rules = append(rules, object{"id": f.Kind, "shortDescription": text(f.Rule), "help": text(f.Help)})
+			rules = append(rules, object{"id": f.Kind, "shortDescription": text(f.Rule + " (MPI 5.0, section " + f.Section + ")"), "help": text(f.Help)})
 		}
 		places := w.locations(f.Events)
 		results = append(results, object{

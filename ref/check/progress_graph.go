@@ -14,8 +14,8 @@ type node struct {
 
 	waiters []*node
 	lacking int
-	// hopeful says that it may get through with no buffering: by way of a rank that may still make any call, or of a choice made otherwise.
-	hopeful bool
+	// mayProceed says that it may get through with no buffering: by way of a rank that may still make any call, or of a choice made otherwise.
+	mayProceed bool
 	// dead says that nothing will ever come from it.
 	dead  bool
 	cause *entry // the deadlock that its members are in
@@ -145,7 +145,7 @@ func (c *checker) escapes(o *op) bool {
 	switch {
 	case o.side == remoteSide:
 		return c.mayUnblock(o)
-	case o.cancelTried:
+	case o.is(cancelTried):
 		return true
 	case o.owner.event.Pending && c.trace.Live && !c.stoodStill(0) && o.bufferable():
 		return true // it may have returned since its rank was read
@@ -180,10 +180,10 @@ func (c *checker) hasChoice(r *rank) bool {
 	return false
 }
 
-// findHope marks the nodes that are not certain to be stuck.
-func (c *checker) findHope() {
+// markMayProceed marks the nodes that are not certain to be stuck.
+func (c *checker) markMayProceed() {
 	g := &c.stalls.graph
-	hopeful := c.stalls.scratch[:0]
+	proceeding := c.stalls.scratch[:0]
 	for _, n := range g.nodes[:g.used] {
 		for _, e := range n.edges {
 			if !e.escapes {
@@ -196,17 +196,17 @@ func (c *checker) findHope() {
 		}
 		r := n.rank
 		if !n.dead && (n.lacking == 0 || (r != nil && c.hasChoice(r))) {
-			n.hopeful, hopeful = true, append(hopeful, n)
+			n.mayProceed, proceeding = true, append(proceeding, n)
 		}
 	}
-	for i := 0; i < len(hopeful); i++ {
-		for _, n := range hopeful[i].waiters {
-			if n.lacking--; n.lacking == 0 && !n.hopeful {
-				n.hopeful, hopeful = true, append(hopeful, n)
+	for i := 0; i < len(proceeding); i++ {
+		for _, n := range proceeding[i].waiters {
+			if n.lacking--; n.lacking == 0 && !n.mayProceed {
+				n.mayProceed, proceeding = true, append(proceeding, n)
 			}
 		}
 	}
-	c.stalls.scratch = hopeful
+	c.stalls.scratch = proceeding
 }
 
 // components visits the strongly connected components of the nodes and edges

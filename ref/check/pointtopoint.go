@@ -87,8 +87,8 @@ func (c *checker) startSend(o *op, b *traces.Buffer, mode traces.SendMode, pick 
 	case pick.Fate == traces.Undecided:
 		c.doubt(o)
 	case r.concurrent:
-		c.loosen(o.home, envelope{m.me, traces.AnyTag})
-		c.sendLoosely(o)
+		c.stopPairing(o.home, envelope{m.me, traces.AnyTag})
+		c.sendUnpaired(o)
 	default:
 		c.track(o, 0, b, b.Count, false)
 		if mode == traces.Buffered {
@@ -116,8 +116,8 @@ func (c *checker) prepareReceive(o *op, b *traces.Buffer, pick choice) (matches 
 	o.home = m
 	if pinned := (envelope{pick.Source, pick.Tag}); b.HasWildcard() {
 		// A status that does not fit the receive is reported with its result, and pins nothing.
-		o.blind = !pick.known || !m.isPeer(pinned.source) || pinned.tag < 0 || !o.envelope.takes(pinned)
-		if !o.blind && pick.Fate == traces.Matched {
+		fits := pick.known && m.isPeer(pinned.source) && pinned.tag >= 0 && o.envelope.takes(pinned)
+		if fits && pick.Fate == traces.Matched {
 			o.envelope = pinned
 		}
 	}
@@ -172,7 +172,7 @@ func (c *checker) leaveProbe(r *rank, e *traces.Event) {
 	if o.partner != nil {
 		c.judgeProbe(o, o.partner)
 	}
-	o.awaited, o.result = false, result{}
+	o.interest, o.result = active, result{}
 	if earlier := r.messages.Get(int32(e.Message)); earlier != nil {
 		c.leakMessage(earlier)
 	}

@@ -20,10 +20,10 @@ func (c *checker) takeResult(o *op, e *traces.Event, r *traces.Result) {
 	switch o.side {
 	case sendSide:
 		if before, after := o.payload, o.result.payload; before.known && after.known && before != after && !o.confused() {
-			if !o.spoiled {
+			if !o.is(spoiled) {
 				c.flagf(ruleBufferModified, []call{o.call, o.owner.here()}, "rank %d changed a buffer while it was being sent", o.rank)
 			}
-			o.spoiled = true
+			o.marks |= spoiled
 		}
 	case recvSide, probeSide:
 		if r.HasStatus && !o.result.failed {
@@ -43,7 +43,7 @@ func (c *checker) judgeEnvelope(o *op, r *traces.Result) {
 			c.flagf(ruleStatus, []call{o.call}, "the status of a receive from MPI_PROC_NULL says %s, not that source, any tag and 0 bytes", statusText(r))
 		}
 	case o.home != nil && (!o.pattern().takes(got) || !o.home.isPeer(r.Source) || r.Tag < 0):
-		o.spoiled = true
+		o.marks |= spoiled
 		c.flagf(ruleStatus, []call{o.call}, "the status says %s, which does not fit the call", statusText(r))
 	}
 }
@@ -60,7 +60,7 @@ func statusText(r *traces.Result) string {
 }
 
 func (c *checker) judgeProbe(probe, send *op) {
-	if got := probe.result.bytes; probe.result.hasStatus && got >= 0 && got != send.bytes && !probe.spoiled {
+	if got := probe.result.bytes; probe.result.hasStatus && got >= 0 && got != send.bytes && !probe.is(spoiled) {
 		c.noteAnomaly(send, probe, digest{})
 	}
 }
@@ -81,7 +81,7 @@ func (c *checker) judgePair(o *op) {
 	got := &recv.result
 	if got.hasStatus && !got.failed && got.bytes >= 0 && got.bytes != send.bytes && send.bytes <= recv.bytes {
 		// What arrived is not this message, so the program cannot be blamed for its type.
-		if !recv.spoiled && c.comparable(send, recv) {
+		if !recv.is(spoiled) && c.comparable(send, recv) {
 			c.noteAnomaly(send, recv, got.payload)
 		}
 		return
@@ -138,7 +138,7 @@ func (c *checker) comparable(send, recv *op) bool {
 
 // bytesMustSurvive reports whether only the library can be behind a digest that differs.
 func (c *checker) bytesMustSurvive(send, recv *op) bool {
-	if send.spoiled || recv.spoiled || recv.result.failed || send.bytes == 0 || !c.comparable(send, recv) {
+	if send.is(spoiled) || recv.is(spoiled) || recv.result.failed || send.bytes == 0 || !c.comparable(send, recv) {
 		return false
 	}
 	if c.types[send.datatype].HasLongDouble() || c.types[recv.datatype].HasLongDouble() {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rndv-project/rndv/internal/calls/comms"
 	"github.com/rndv-project/rndv/internal/mpi"
+	"github.com/rndv-project/rndv/ref/internal/race"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -18,7 +19,7 @@ type round struct {
 	inDeadlock bool
 	first      *part
 	rooted     *part // the first that names the root
-	clock      *clock
+	clock      *race.Clock
 	node       *node // in the wait-for graph: every absent member
 }
 
@@ -28,7 +29,7 @@ type part struct {
 	member     *member // nil until it arrives
 	op         *op     // nil once it has been let go
 	stall      *stall
-	clock      *clock
+	clock      *race.Clock
 	root       int32 // the root's index; negative if it does not say
 	operator   traces.Op
 	send, recv share
@@ -73,7 +74,7 @@ func (c *checker) enterCollective(r *rank, e *traces.Event) {
 
 func (c *checker) joinRound(o *op, m *member, e *traces.Event) {
 	k := m.comm
-	o.home, o.loose = m, true
+	o.home, o.unpaired = m, true
 	sends, receives := significant(e, m)
 	if !c.validCollective(o.call, m, e, sends, receives) || (e.Error != traces.Success && e.Error != traces.ErrTruncate) {
 		c.breakComm(k)
@@ -88,9 +89,9 @@ func (c *checker) joinRound(o *op, m *member, e *traces.Event) {
 	p.call, p.member, p.op, p.stall, p.root, p.operator = o.call, m, o, nil, comms.Root(e, m.Place), e.Op
 	p.send.set(&e.Send, sends)
 	p.recv.set(&e.Recv, receives)
-	o.round, o.queued, o.done, o.loose, o.needs = rd, true, false, false, c.dataFlow(p)
+	o.round, o.queued, o.done, o.unpaired, o.needs = rd, true, false, false, c.dataFlow(p)
 	if rd.arrived++; c.causal {
-		rd.clock = rd.clock.join(o.clock)
+		rd.clock = rd.clock.Join(o.clock)
 		p.clock = o.clock
 	}
 	if !c.sameCollective(rd, p) {
@@ -155,14 +156,14 @@ func (c *checker) releasePart(rd *round, p *part) {
 		return
 	}
 	p.op, p.stall, o.round, o.queued = nil, o.stall, nil, false
-	o.loose = rd.comm.broken || !rd.supplies(o.needs)
+	o.unpaired = rd.comm.broken || !rd.supplies(o.needs)
 	switch {
 	case !p.call.name.Rooted() || (p.root == p.member.Index) == (mpi.Of(p.call.name).Flow == mpi.AllToRoot):
 		o.clock = rd.clock
 		if c.rma != nil && o.needs != needsEveryone {
-			c.rma.values = false // the clock may claim more order than the call gives
+			c.rma.Exact = false // the clock may claim more order than the call gives
 		}
-		o.loose = o.loose || rd.arrived < len(rd.parts)
+		o.unpaired = o.unpaired || rd.arrived < len(rd.parts)
 	case o.needs >= 0:
 		o.clock = rd.parts[o.needs].clock
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rndv-project/rndv/ref/datatype"
+	"github.com/rndv-project/rndv/ref/internal/race"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -14,20 +15,20 @@ type mutex struct {
 	holders  []*rank
 	waiters  []*op
 	grants   int64
-	released *clock
+	released *race.Clock
 }
 
 // A flag is an int that its rank waits on.
 type flag struct {
 	posts []post // the notifications that a wait may yet see
-	// murky says that other writes change it too, so that what a wait saw is not known.
-	murky bool
+	// otherWriters says that other writes change it too, so that what a wait saw is not known.
+	otherWriters bool
 }
 
 type post struct {
 	call
 	value int32
-	clock *clock
+	clock *race.Clock
 }
 
 // block makes r wait in a lock or for a flag.
@@ -40,7 +41,7 @@ func (c *checker) block(r *rank) *op {
 }
 
 // unblock ends that wait, with what the rank learns from whoever let it go on.
-func (c *checker) unblock(o *op, from *clock) {
+func (c *checker) unblock(o *op, from *race.Clock) {
 	o.owner.learn(from)
 	o.queued, c.rma.ranks[o.rank].waiter = false, nil
 	c.complete(o)
@@ -61,9 +62,9 @@ func (c *checker) leaveOneSided(r *rank, e *traces.Event) {
 	c.unblock(o, nil)
 }
 
-func (c *checker) nameMutex(e *traces.Event) word {
+func (c *checker) nameMutex(e *traces.Event) race.Word {
 	owner := e.Access.Peer
-	return word{owner: owner, at: traces.Addr(e.Value), isMutex: true, generation: c.rma.ranks[owner].mutexes.made.index}
+	return race.Word{Owner: owner, At: traces.Addr(e.Value), IsMutex: true, Generation: c.rma.ranks[owner].mutexes.made.index}
 }
 
 func (c *checker) mutexOf(e *traces.Event) *mutex {
@@ -88,11 +89,11 @@ func (c *checker) lock(r *rank, e *traces.Event) {
 	case e.Pending:
 		c.block(r)
 	case c.scenario || a.HasOld:
-		c.rma.values = c.rma.values && a.HasOld
+		c.rma.Exact = c.rma.Exact && a.HasOld
 		m.waiters, c.rma.freeMutexes = append(m.waiters, c.block(r)), append(c.rma.freeMutexes, m)
 	default:
 		c.take(r, e)
-		c.rma.syncs = append(c.rma.syncs, syncEvent{call: r.here(), word: c.nameMutex(e), clock: r.snapshot(), acquires: true})
+		c.rma.Signal(race.Signal{Point: r.point(), Word: c.nameMutex(e), Clock: r.snapshot(), Acquires: true})
 	}
 }
 
@@ -120,16 +121,16 @@ func (c *checker) unlock(r *rank, e *traces.Event) {
 	own, name, m := &c.rma.ranks[r.id], c.nameMutex(e), c.mutexOf(e)
 	c.fenceAll(r)
 	if !slices.Contains(own.held, name) && !r.unsureOf() {
-		c.flagf(ruleNotHeld, []call{r.withArguments()}, "rank %d unlocks mutex %d of rank %d, which it does not hold", r.id, e.Value, name.owner)
+		c.flagf(ruleNotHeld, []call{r.withArguments()}, "rank %d unlocks mutex %d of rank %d, which it does not hold", r.id, e.Value, name.Owner)
 		return
 	}
-	own.held = slices.DeleteFunc(slices.Clone(own.held), func(held word) bool { return held == name })
+	own.held = slices.DeleteFunc(slices.Clone(own.held), func(held race.Word) bool { return held == name })
 	m.holders = slices.DeleteFunc(m.holders, func(holder *rank) bool { return holder == r })
 	if m.released = r.snapshot(); len(m.waiters) > 0 {
 		c.rma.freeMutexes = append(c.rma.freeMutexes, m)
 	}
 	if !c.scenario {
-		c.rma.syncs = append(c.rma.syncs, syncEvent{call: r.here(), word: name, clock: m.released, releases: true})
+		c.rma.Signal(race.Signal{Point: r.point(), Word: name, Clock: m.released, Releases: true})
 	}
 }
 
@@ -166,25 +167,26 @@ func (c *checker) findFlags() {
 
 // writeFlags applies a write to the flags that it covers.
 func (c *checker) writeFlags(r *rank, e *traces.Event, x *access) {
-	target := &c.rma.ranks[x.target]
+	target := &c.rma.ranks[x.Target]
 	if len(target.flags) == 0 {
 		return
 	}
 	for addr, f := range target.flags {
-		_, covers := x.overlap(&access{target: x.target, lo: addr, hi: addr + 4, footprint: datatype.Buffer{Type: datatype.Predefined("int"), Count: 1, Address: int64(addr)}})
+		footprint := datatype.Buffer{Type: datatype.Predefined("int"), Count: 1, Address: int64(addr)}
+		_, covers := x.Overlap(&race.Access{Target: x.Target, Low: addr, High: addr + 4, Footprint: footprint})
 		switch {
 		case !covers:
-		case x.effect == updates && e.Access.Notifies && addr == x.lo:
+		case x.Kind == race.Atomic && e.Access.Notifies && addr == x.Low:
 			// Of two ranks that set the same value, a wait may have seen either.
-			if slices.ContainsFunc(f.posts, func(p post) bool { return p.value == int32(e.Value) && (x.issued == nil || !x.issued.has(p.call)) }) {
-				f.murky = true
+			if slices.ContainsFunc(f.posts, func(p post) bool { return p.value == int32(e.Value) && (x.Issued == nil || !x.Issued.Has(p.point())) }) {
+				f.otherWriters = true
 				c.doubtEpoch()
 			}
 			f.posts = append(f.posts, post{x.call, int32(e.Value), r.snapshot()})
 		case e.Call == traces.Store && !slices.ContainsFunc(e.Send.Payload.Data, func(b byte) bool { return b != 0 }):
-			f.posts = slices.DeleteFunc(f.posts, func(p post) bool { return x.issued == nil || x.issued.has(p.call) })
+			f.posts = slices.DeleteFunc(f.posts, func(p post) bool { return x.Issued == nil || x.Issued.Has(p.point()) })
 		default:
-			f.murky = true
+			f.otherWriters = true
 		}
 	}
 	if o := target.waiter; o != nil && o.name == traces.ArmciWaitFlag {
@@ -194,19 +196,14 @@ func (c *checker) writeFlags(r *rank, e *traces.Event, x *access) {
 
 // doubtEpoch gives up on the order of the logged accesses, and of all to come.
 func (c *checker) doubtEpoch() {
-	c.rma.values = false
+	c.rma.Doubt()
 	for r := range c.eachRank {
 		r.doubtClock()
-	}
-	for _, x := range c.rma.log {
-		if x.issued != nil {
-			x.issued = &clock{calls: x.issued.calls, doubtful: true, rank: x.issued.rank, index: x.issued.index}
-		}
 	}
 }
 
 func (c *checker) waitForFlag(r *rank, e *traces.Event) {
-	if !c.rma.direct || e.Error != traces.Success || int32(e.Value) == 0 || r.concurrent {
+	if !c.rma.SeesLoads || e.Error != traces.Success || int32(e.Value) == 0 || r.concurrent {
 		r.doubtClock()
 		return
 	}
@@ -217,12 +214,12 @@ func (c *checker) tryFlag(o *op) {
 	e := o.owner.event
 	f := c.rma.ranks[o.rank].flags[e.Access.Local.Base()]
 	switch seen := slices.IndexFunc(f.posts, func(p post) bool { return p.value == int32(e.Value) }); {
-	case f.murky:
+	case f.otherWriters:
 		o.owner.doubtClock()
 		c.unblock(o, nil)
 	case seen >= 0:
 		p := f.posts[seen]
-		f.posts = slices.DeleteFunc(f.posts, func(q post) bool { return q.call != p.call && p.clock != nil && p.clock.has(q.call) })
+		f.posts = slices.DeleteFunc(f.posts, func(q post) bool { return q.call != p.call && p.clock != nil && p.clock.Has(q.point()) })
 		c.unblock(o, p.clock)
 	}
 }

@@ -65,7 +65,7 @@ func (c *checker) judgeSelfOverlap(o *op, t *typeInfo, count int64) {
 		t.disjointTo = count
 		return
 	}
-	o.spoiled = true
+	o.marks |= spoiled
 	c.flagf(ruleSelfOverlap, []call{o.call}, "the receive names the byte at offset %d of its buffer twice", offset)
 }
 
@@ -78,7 +78,8 @@ func (c *checker) judgeOverlap(old, fresh *region) {
 		return
 	}
 	a, b := old.op, fresh.op
-	a.spoiled, b.spoiled = true, true
+	a.marks |= spoiled
+	b.marks |= spoiled
 	switch calls := []call{a.call, b.call}; {
 	case a == b:
 		c.flagf(ruleAliased, calls[:1], "the send and receive buffers share the byte at %#x", address)

@@ -70,7 +70,7 @@ func (c *checker) judgeLeaks(r *rank) {
 func (c *checker) leakRequest(req request) {
 	c.noteIfNeverStarted(req)
 	switch o := req.op; {
-	case o != nil && !o.perhapsDone && !o.owner.concurrent:
+	case o != nil && !o.is(perhapsDone) && !o.owner.concurrent:
 		if f := c.flag(ruleRequestLeak, o.call); f != nil {
 			f.Message = "a request is neither completed nor freed"
 			if o.confused() {
@@ -84,7 +84,7 @@ func (c *checker) leakRequest(req request) {
 }
 
 func (c *checker) leakMessage(o *op) {
-	if o.home != nil && !o.perhapsDone && !o.owner.concurrent {
+	if o.home != nil && !o.is(perhapsDone) && !o.owner.concurrent {
 		c.flagf(ruleMessageLeak, []call{o.call}, "a message is taken by a matched probe and never received")
 	}
 	c.retire(o)

@@ -66,7 +66,7 @@ func (c *checker) memberAt(k *comm, index int32) *member {
 	m := &member{Place: place, comm: k, rank: c.rank(k.Members[index]), me: traces.CommRank(place.Rank()), peers: k.Ranks(place.Peers)}
 	k.members[index] = m
 	if k.overtaking || m.rank.concurrent {
-		c.loosen(m, envelope{traces.AnySource, traces.AnyTag})
+		c.stopPairing(m, envelope{traces.AnySource, traces.AnyTag})
 	}
 	return m
 }

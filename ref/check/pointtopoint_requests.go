@@ -69,7 +69,7 @@ func (c *checker) start(r *rank, e *traces.Event) {
 				c.invalid(r.here(), "the request is not a persistent one")
 			}
 			continue
-		case req.op != nil && !req.op.perhapsDone && !r.concurrent:
+		case req.op != nil && !req.op.is(perhapsDone) && !r.concurrent:
 			c.invalid(r.here(), "the request is still active")
 			if e.Pending || e.Error != traces.Success {
 				continue
@@ -96,7 +96,7 @@ func (c *checker) start(r *rank, e *traces.Event) {
 func (c *checker) cancel(r *rank, e *traces.Event) {
 	for _, id := range e.Requests {
 		if o := c.lookUp(r, id).op; o != nil {
-			o.cancelTried = true
+			o.marks |= cancelTried
 		}
 	}
 }
@@ -180,7 +180,7 @@ func (c *checker) completeRequests(r *rank, e *traces.Event) {
 		}
 	}
 	for _, id := range e.Requests {
-		if o := r.requests.Get(int32(id)).op; o != nil && o.awaited {
+		if o := r.requests.Get(int32(id)).op; o != nil && o.interest == awaited {
 			c.finishRequest(r, e, id)
 		}
 	}
@@ -206,7 +206,8 @@ func (c *checker) completeAny(r *rank, e *traces.Event) {
 // letGo leaves a request in place, but holds nothing against the program that rests on its being active.
 func (c *checker) letGo(o *op) {
 	for ; o != nil; o = o.twin {
-		o.awaited, o.perhapsDone = false, true
+		o.interest = active
+		o.marks |= perhapsDone
 		c.untrack(o)
 	}
 }

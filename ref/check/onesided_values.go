@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rndv-project/rndv/ref/datatype"
+	"github.com/rndv-project/rndv/ref/internal/race"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -24,7 +25,7 @@ const (
 // A cell is a byte, or unknown.
 type cell = int16
 
-type shadow map[word]*[shadowPage]cell
+type shadow map[race.Word]*[shadowPage]cell
 
 // valueFlow is what an access needs for its bytes to be followed.
 type valueFlow struct {
@@ -48,15 +49,15 @@ func followValues(e *traces.Event, sides []*access) {
 // each visits the cells of an access in the order of packing.
 func (s shadow) each(x *access, visit func(i int, addr traces.Addr, c *cell)) {
 	shape, side := x.value.event.Access, x.value.side
-	if x.effect == updates {
-		shape, side = &traces.Access{Counts: []int64{int64(x.hi - x.lo)}}, &traces.Layout{Addrs: []traces.Addr{x.lo}}
+	if x.Kind == race.Atomic {
+		shape, side = &traces.Access{Counts: []int64{int64(x.High - x.Low)}}, &traces.Layout{Addrs: []traces.Addr{x.Low}}
 	}
 	i := 0
 	for addr, n := range shape.Runs(side) {
 		var page *[shadowPage]cell
 		for end := addr + traces.Addr(n); addr < end && len(s) <= maxShadow/shadowPage; addr, i = addr+1, i+1 {
 			if page == nil || addr%shadowPage == 0 {
-				name := word{owner: x.target, at: addr / shadowPage}
+				name := race.Word{Owner: x.Target, At: addr / shadowPage}
 				if page = s[name]; page == nil {
 					page = new([shadowPage]cell)
 					s[name] = page
@@ -75,7 +76,7 @@ func (s shadow) read(x *access) (cells []cell) {
 // write stores cells, and makes unknown whatever they do not reach.
 func (s shadow) write(x *access, cells []cell) {
 	s.each(x, func(i int, _ traces.Addr, c *cell) {
-		if *c = unknown; i < len(cells) && !x.unsure {
+		if *c = unknown; i < len(cells) && !x.Unsure {
 			*c = cells[i]
 		}
 	})
@@ -83,33 +84,33 @@ func (s shadow) write(x *access, cells []cell) {
 
 func (c *checker) judgeValues(log []*access) {
 	s := c.rma
-	if !slices.ContainsFunc(log, func(x *access) bool { return x.value.event.Access.Bytes() > maxShadow || x.issued.doubtful }) {
+	if !slices.ContainsFunc(log, func(x *access) bool { return x.value.event.Access.Bytes() > maxShadow || x.Issued.Doubtful }) {
 		atomics := groupAtomics(log)
-		for i := 0; i < len(log) && s.values; i++ {
+		for i := 0; i < len(log) && s.Exact; i++ {
 			c.apply(log[i], atomics)
-			s.values = s.values && len(s.shadow) <= maxShadow/shadowPage
+			s.Exact = s.Exact && len(s.shadow) <= maxShadow/shadowPage
 		}
 		return
 	}
-	s.values = false
+	s.Exact = false
 }
 
 func (c *checker) apply(x *access, atomics map[*access][]*access) {
 	memory, flow := c.rma.shadow, x.value
-	switch x.effect {
-	case reads:
-		if !x.unsure {
+	switch x.Kind {
+	case race.Read:
+		if !x.Unsure {
 			flow.cells = memory.read(x)
 			c.judgeRead(x)
 		}
-	case writes:
+	case race.Write:
 		memory.write(x, flow.incoming())
-	case adds:
+	case race.Accumulate:
 		// The sum is taken of all runs at once, which would be wrong for runs that overlap.
-		sharing, _ := x.footprint.Type.SelfOverlap(1)
-		x.unsure = x.unsure || sharing != datatype.Disjoint
-		memory.write(x, sum(x.element, memory.read(x), flow.event.Access.Scale, flow.incoming()))
-	case updates:
+		sharing, _ := x.Footprint.Type.SelfOverlap(1)
+		x.Unsure = x.Unsure || sharing != datatype.Disjoint
+		memory.write(x, sum(x.Element, memory.read(x), flow.event.Access.Scale, flow.incoming()))
+	case race.Atomic:
 		c.applyAtomic(x, atomics[x])
 	}
 }
@@ -139,9 +140,9 @@ func (c *checker) judgeRead(x *access) {
 		return
 	}
 	c.rma.shadow.each(x, func(i int, addr traces.Addr, _ *cell) {
-		if got := result.Payload.Data[i]; c.rma.values && want[i] != unknown && cell(got) != want[i] {
-			c.rma.values = false // what follows from one wrong byte is no news
-			c.flagf(ruleStaleValue, []call{x.call}, "rank %d reads %#02x at %#x of rank %d, where the writes before it left %#02x", x.rank, got, addr, x.target, want[i])
+		if got := result.Payload.Data[i]; c.rma.Exact && want[i] != unknown && cell(got) != want[i] {
+			c.rma.Exact = false // what follows from one wrong byte is no news
+			c.flagf(ruleStaleValue, []call{x.call}, "rank %d reads %#02x at %#x of rank %d, where the writes before it left %#02x", x.rank, got, addr, x.Target, want[i])
 		}
 	})
 }
@@ -227,23 +228,23 @@ func groupAtomics(log []*access) map[*access][]*access {
 		grouped := false
 		for _, first := range firsts {
 			switch {
-			case first.target != x.target || first.hi <= x.lo || x.hi <= first.lo:
-			case x.effect == updates && x.lo == first.lo && x.hi == first.hi:
-				groups[first], grouped, first.unsure = append(groups[first], x), true, first.unsure || x.unsure
+			case first.Target != x.Target || first.High <= x.Low || x.High <= first.Low:
+			case x.Kind == race.Atomic && x.Low == first.Low && x.High == first.High:
+				groups[first], grouped, first.Unsure = append(groups[first], x), true, first.Unsure || x.Unsure
 			default:
-				first.unsure = true
-				x.unsure = x.unsure || x.effect == updates
+				first.Unsure = true
+				x.Unsure = x.Unsure || x.Kind == race.Atomic
 			}
 		}
-		if x.effect == updates && !grouped && len(firsts) < maxWords {
+		if x.Kind == race.Atomic && !grouped && len(firsts) < maxWords {
 			firsts, groups[x] = append(firsts, x), []*access{x}
-		} else if x.effect == updates && !grouped {
-			x.unsure = true
+		} else if x.Kind == race.Atomic && !grouped {
+			x.Unsure = true
 		}
 	}
 	for _, first := range firsts {
 		for _, x := range groups[first] {
-			x.unsure = first.unsure
+			x.Unsure = first.Unsure
 		}
 	}
 	return groups
@@ -253,14 +254,14 @@ func groupAtomics(log []*access) map[*access][]*access {
 // serial order each returns the first value or what another left, and no two the same one.
 func (c *checker) applyAtomic(first *access, group []*access) {
 	memory := c.rma.shadow
-	if first.unsure {
+	if first.Unsure {
 		memory.write(first, nil)
 	}
-	if first.unsure || group == nil {
+	if first.Unsure || group == nil {
 		return
 	}
 	start, known := number(memory.read(first))
-	mask := uint64(math.MaxUint64) >> (64 - 8*first.element.Size())
+	mask := uint64(math.MaxUint64) >> (64 - 8*first.Element.Size())
 	left, end := map[uint64]int{start: 1}, start
 	for _, x := range group {
 		e := x.value.event
@@ -276,12 +277,12 @@ func (c *checker) applyAtomic(first *access, group []*access) {
 		old := x.value.event.Access.Old
 		if left[uint64(old)&mask]--; known && left[uint64(old)&mask] < 0 {
 			if f := c.flag(ruleNoSerialOrder, x.call); f != nil {
-				f.Message = fmt.Sprintf("an atomic of rank %d returns %d, which fits no serial order of the %d on %#x of rank %d", x.rank, old, len(group), x.lo, x.target)
+				f.Message = fmt.Sprintf("an atomic of rank %d returns %d, which fits no serial order of the %d on %#x of rank %d", x.rank, old, len(group), x.Low, x.Target)
 			}
-			c.rma.values = false
+			c.rma.Exact = false
 			return
 		}
 	}
-	first.unsure = !known
+	first.Unsure = !known
 	memory.write(first, cellsOf(binary.LittleEndian.AppendUint64(nil, end)))
 }

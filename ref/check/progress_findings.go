@@ -7,7 +7,7 @@ import (
 	"github.com/rndv-project/rndv/traces"
 )
 
-// stall is a knot as a finding will show it, kept until it is known to deserve one.
+// stall is an impasse as a finding will show it, kept until it is known to deserve one.
 type stall struct {
 	calls    []call
 	ranks    []traces.WorldRank
@@ -19,8 +19,8 @@ type stall struct {
 	reported bool
 }
 
-// cycleOf returns the waits along one cycle of a knot, or if it has none its first wait.
-func cycleOf(k knot, start *rank) (waits []edge, closed bool) {
+// cycleOf returns the waits along one cycle of an impasse, or if it has none its first wait.
+func cycleOf(k impasse, start *rank) (waits []edge, closed bool) {
 	type step struct {
 		from *node
 		via  edge
@@ -55,7 +55,7 @@ func callsOf(o *op) []call {
 	return []call{o.call}
 }
 
-func (c *checker) describeStall(k knot, released []*op, unsafe bool) *stall {
+func (c *checker) describeStall(k impasse, released []*op, unsafe bool) *stall {
 	s := &stall{culprit: released[0].call, buffered: released[0].bytes, unsafe: unsafe, allSend: true}
 	waits, closed := cycleOf(k, released[0].owner)
 	if !slices.ContainsFunc(waits, func(e edge) bool { return e.op == released[0] }) {
@@ -116,8 +116,8 @@ func (c *checker) reportStall(s *stall) {
 	}
 }
 
-// reportDeadlock ends the ranks of a knot for good.
-func (c *checker) reportDeadlock(k knot) {
+// reportDeadlock ends the ranks of an impasse for good.
+func (c *checker) reportDeadlock(k impasse) {
 	if len(k.waits) == 0 {
 		return
 	}
@@ -129,7 +129,7 @@ func (c *checker) reportDeadlock(k knot) {
 	}
 	for _, w := range k.waits {
 		r := w.op.owner
-		w.op.inDeadlock = true
+		w.op.marks |= inDeadlock
 		if w.op.round != nil {
 			w.op.round.inDeadlock = true
 		}
@@ -140,8 +140,8 @@ func (c *checker) reportDeadlock(k knot) {
 	}
 }
 
-// causeOf returns the deadlock that a knot merely waits behind, if there is one.
-func causeOf(k knot) *entry {
+// causeOf returns the deadlock that an impasse merely waits behind, if there is one.
+func causeOf(k impasse) *entry {
 	for _, w := range k.waits {
 		if w.to.rank != nil && w.to.rank.deadlock != nil {
 			return w.to.rank.deadlock
@@ -156,7 +156,7 @@ func causeOf(k knot) *entry {
 	return nil
 }
 
-func (c *checker) newDeadlock(k knot, waits []edge, closed bool) *entry {
+func (c *checker) newDeadlock(k impasse, waits []edge, closed bool) *entry {
 	var calls []call
 	var ranks []traces.WorldRank
 	for _, w := range waits {
@@ -217,7 +217,7 @@ func goneRanks(n *node) []traces.WorldRank {
 }
 
 // excuse says why ranks that wait for each other might yet have gone on.
-func (c *checker) excuse(k knot) string {
+func (c *checker) excuse(k impasse) string {
 	// A buffered send is over in far less time, even on a rank that has to share its core.
 	const glimpse traces.Time = 250e6
 	for _, w := range k.waits {

@@ -21,8 +21,8 @@ func (s *stalls) noteBlocked(r *rank) {
 	}
 }
 
-// knot is a set of ranks that wait only for each other, or for ranks that will do nothing more.
-type knot struct {
+// impasse is a set of ranks that wait only for each other, or for ranks that will do nothing more.
+type impasse struct {
 	nodes []*node
 	waits []edge // of its ranks
 }
@@ -44,7 +44,7 @@ func (c *checker) resolveStall() bool {
 	}
 	roots := s.fresh
 	s.fresh = s.fresh[:0]
-	if c.untie(roots) {
+	if c.resolveImpasses(roots) {
 		return true
 	}
 	roots = nil
@@ -53,26 +53,26 @@ func (c *checker) resolveStall() bool {
 			roots = append(roots, r)
 		}
 	}
-	return c.untie(roots) || c.bufferAnywhere(roots) || c.eachChosenKnot(c.forceChosen)
+	return c.resolveImpasses(roots) || c.bufferAnywhere(roots) || c.eachChosenImpasse(c.forceChosen)
 }
 
-// untie resolves the knots that the roots wait for: those that are certain if there are any, else the rest.
-func (c *checker) untie(roots []*rank) bool {
+// resolveImpasses resolves the impasses that the roots wait for: those that are certain if there are any, else the rest.
+func (c *checker) resolveImpasses(roots []*rank) bool {
 	s := &c.stalls
 	s.moved = false
 	c.buildGraph(roots)
-	c.findHope()
-	stuck := func(n *node) bool { return !n.hopeful && !n.dead }
+	c.markMayProceed()
+	stuck := func(n *node) bool { return !n.mayProceed && !n.dead }
 	s.graph.components(stuck, func(e edge) bool { return !e.escapes }, func(nodes []*node) {
-		if k, closed := knotOf(nodes, func(e edge) bool { return !e.escapes && !e.to.hopeful }); closed {
-			c.untieCertain(k)
+		if k, closed := impasseOf(nodes, func(e edge) bool { return !e.escapes && !e.to.mayProceed }); closed {
+			c.resolveCertain(k)
 		}
 	})
-	// Where another choice might have avoided the knot, needing buffering is no finding.
-	return s.moved || c.passOpenEnds() || c.eachChosenKnot(func(k knot) { c.release(k.pick(mayBuffer), nil) })
+	// Where another choice might have avoided the impasse, needing buffering is no finding.
+	return s.moved || c.passOpenEnds() || c.eachChosenImpasse(func(k impasse) { c.release(k.pick(mayBuffer), nil) })
 }
 
-// bufferAnywhere releases ranks outside the knots, whose next calls may settle a choice within one.
+// bufferAnywhere releases ranks outside the impasses, whose next calls may settle a choice within one.
 func (c *checker) bufferAnywhere(ranks []*rank) bool {
 	for _, r := range ranks {
 		c.release(slices.DeleteFunc(slices.Clone(r.waiting), func(o *op) bool { return o.done || !mayBuffer(o) }), nil)
@@ -80,27 +80,27 @@ func (c *checker) bufferAnywhere(ranks []*rank) bool {
 	return c.stalls.moved
 }
 
-// eachChosenKnot visits the knots that there are if every choice stays as the trace has it.
-func (c *checker) eachChosenKnot(visit func(knot)) bool {
+// eachChosenImpasse visits the impasses that there are if every choice stays as the trace has it.
+func (c *checker) eachChosenImpasse(visit func(impasse)) bool {
 	s := &c.stalls
 	waiting := func(n *node) bool { return len(n.edges) > 0 && !n.dead }
 	s.graph.components(waiting, func(edge) bool { return true }, func(nodes []*node) {
-		if k, closed := knotOf(nodes, func(e edge) bool { return len(e.to.edges) > 0 || e.to.dead }); closed {
+		if k, closed := impasseOf(nodes, func(e edge) bool { return len(e.to.edges) > 0 || e.to.dead }); closed {
 			visit(k)
 		}
 	})
 	return s.moved
 }
 
-// knotOf reports whether a component waits for no other that might yet move, along the edges that count.
-func knotOf(nodes []*node, counts func(edge) bool) (k knot, closed bool) {
+// impasseOf reports whether a component waits for no other that might yet move, along the edges that count.
+func impasseOf(nodes []*node, counts func(edge) bool) (k impasse, closed bool) {
 	for _, n := range nodes {
 		for _, e := range n.edges {
 			if !counts(e) {
 				continue
 			}
 			if !e.to.dead && e.to.component != n.component {
-				return knot{}, false
+				return impasse{}, false
 			}
 			if e.op != nil {
 				k.waits = append(k.waits, e)
@@ -114,7 +114,7 @@ func knotOf(nodes []*node, counts func(edge) bool) (k knot, closed bool) {
 	return k, true
 }
 
-func (k knot) pick(wanted func(*op) bool) []*op {
+func (k impasse) pick(wanted func(*op) bool) []*op {
 	var ops []*op
 	for _, e := range k.waits {
 		if !e.op.done && wanted(e.op) {
@@ -129,8 +129,8 @@ func mayBuffer(o *op) bool { return !o.owner.event.Pending && o.bufferable() }
 
 func (c *checker) returned(o *op) bool { return !c.scenario && !o.owner.event.Pending }
 
-// untieCertain resolves a knot that no other choice of the run would have avoided.
-func (c *checker) untieCertain(k knot) {
+// resolveCertain resolves an impasse that no other choice of the run would have avoided.
+func (c *checker) resolveCertain(k impasse) {
 	if ops := k.pick(mayBuffer); len(ops) > 0 {
 		c.release(ops, c.describeStall(k, ops, true))
 		return
@@ -139,7 +139,7 @@ func (c *checker) untieCertain(k knot) {
 		return
 	}
 	if slices.ContainsFunc(k.waits, func(e edge) bool { return e.op.done }) {
-		return // its round was closed by an earlier knot of this stall
+		return // its round was closed by an earlier impasse of this stall
 	}
 	for _, n := range k.nodes {
 		n.dead = true
@@ -147,8 +147,8 @@ func (c *checker) untieCertain(k knot) {
 	c.reportDeadlock(k)
 }
 
-// forceChosen resolves a knot that rests on a choice, and that no buffering resolves.
-func (c *checker) forceChosen(k knot) {
+// forceChosen resolves an impasse that rests on a choice, and that no buffering resolves.
+func (c *checker) forceChosen(k impasse) {
 	if polls := k.pick(func(o *op) bool { return c.scenario && o.owner.event.Call.Polls() }); len(polls) > 0 {
 		c.giveUpPoll(polls[0].owner)
 		return
@@ -167,7 +167,7 @@ func (c *checker) forceChosen(k knot) {
 }
 
 // forceReturned lets through the calls that did return in the real run, though no buffering explains it.
-func (c *checker) forceReturned(k knot) bool {
+func (c *checker) forceReturned(k impasse) bool {
 	// A receive seldom returns without a message, so look to the others first.
 	ops := k.pick(func(o *op) bool { return c.returned(o) && (o.side == sendSide || o.side == collectiveSide) })
 	if len(ops) == 0 {
@@ -178,8 +178,9 @@ func (c *checker) forceReturned(k knot) bool {
 	}
 	s := c.describeStall(k, ops, false)
 	for _, o := range ops {
-		switch o.forced = true; {
-		case o.loose || o.blind:
+		o.marks |= forced
+		switch {
+		case o.unpaired || o.envelope.hasWildcard():
 		case o.side == sendSide:
 			c.reportStall(s)
 		case o.side == probeSide && !takesMessage(o.name):
@@ -264,8 +265,8 @@ func (c *checker) giveUpPoll(r *rank) {
 		c.withdrawProbe(o)
 		if takesMessage(o.name) {
 			// It stays queued, and so may seem to take a message that a later receive gets.
-			c.loosen(o.home, o.envelope)
-			o.loose = true
+			c.stopPairing(o.home, o.envelope)
+			o.unpaired = true
 		}
 		c.retire(o)
 	}

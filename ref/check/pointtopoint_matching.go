@@ -18,6 +18,8 @@ func (p envelope) takes(e envelope) bool {
 	return (p.source == e.source || p.source == traces.AnySource) && (p.tag == e.tag || p.tag == traces.AnyTag)
 }
 
+func (p envelope) hasWildcard() bool { return p.source == traces.AnySource || p.tag == traces.AnyTag }
+
 // meets reports whether some message fits both patterns.
 func (p envelope) meets(q envelope) bool {
 	return (p.source == q.source || p.source == traces.AnySource || q.source == traces.AnySource) &&
@@ -221,8 +223,8 @@ func (c *checker) send(o *op) {
 		recv := ch.pop()
 		m.countPinned(recv, -1)
 		c.match(ch, o, recv)
-	case m.doubts != nil && m.isLoose(o.envelope):
-		c.sendLoosely(o)
+	case m.doubts != nil && m.isUnpaired(o.envelope):
+		c.sendUnpaired(o)
 	default:
 		ch.push(o)
 		if m.probe != nil && m.probe.envelope.takes(o.envelope) {
@@ -233,7 +235,7 @@ func (c *checker) send(o *op) {
 }
 
 func (c *checker) receive(o *op) {
-	if m := o.home; o.blind || (m.doubts != nil && m.holdsBack(o)) {
+	if m := o.home; o.envelope.hasWildcard() || (m.doubts != nil && m.holdsBack(o)) {
 		c.hold(o)
 		return
 	}
@@ -246,8 +248,8 @@ func (c *checker) receiveExact(o *op) {
 	switch {
 	case ch.holdsSends():
 		c.match(ch, ch.pop(), o)
-	case m.doubts != nil && m.isLoose(o.envelope):
-		c.receiveLoosely(o)
+	case m.doubts != nil && m.isUnpaired(o.envelope):
+		c.receiveUnpaired(o)
 	default:
 		ch.push(o)
 		m.countPinned(o, +1)
@@ -300,13 +302,13 @@ func (c *checker) flagOvertaking(earlier, later, recv call) {
 func (c *checker) peek(o *op) {
 	m := o.home
 	m.probe = nil
-	if m.doubts != nil && m.meetsLoose(o.envelope) && (m.hasSeen(o.envelope) || m.offers(o.envelope)) {
-		o.loose = true
-	} else if o.blind {
-		o.loose = m.offers(o.envelope)
+	if m.doubts != nil && m.meetsUnpaired(o.envelope) && (m.hasSeen(o.envelope) || m.offers(o.envelope)) {
+		o.unpaired = true
+	} else if o.envelope.hasWildcard() {
+		o.unpaired = m.offers(o.envelope)
 	} else if ch := m.channel(o.envelope); ch.holdsSends() {
 		// A receive that is held back may take that message first, and the probe see the next.
-		if o.loose = m.doubts != nil && m.holdsBack(o); !o.loose {
+		if o.unpaired = m.doubts != nil && m.holdsBack(o); !o.unpaired {
 			c.takeResult(o, o.owner.event, firstResult(o.owner.event))
 			c.judgeOrder(ch.sender, ch.head, o)
 			c.judgeProbe(o, ch.head)
@@ -314,7 +316,7 @@ func (c *checker) peek(o *op) {
 		}
 		c.complete(o)
 	}
-	if o.loose {
+	if o.unpaired {
 		c.complete(o)
 	}
 	if !o.done {

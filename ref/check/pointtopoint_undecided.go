@@ -8,8 +8,8 @@ import (
 
 // A trace may not say which message a wildcard took, or whether a cancel won.
 // Such a receive is first held back, in case only one message can fit. Failing
-// that, the envelopes that it could take become loose: a loose send completes
-// at once, a loose receive as soon as any fitting message has been sent, and
+// that, the envelopes that it could take become unpaired: an unpaired send completes
+// at once, an unpaired receive as soon as any fitting message has been sent, and
 // neither is judged. That lets ranks go further than any real matching would,
 // so a deadlock that remains is real.
 
@@ -21,10 +21,10 @@ type doubts struct {
 	held    []*op // in the order of posting
 	stirred bool  // a message or a receive has come since the last attempt to decide them
 
-	loose             map[envelope]bool // patterns
+	unpaired          map[envelope]bool // patterns
 	wider             map[envelope]bool // those patterns, with their source or tag or both made wildcards
-	anySource, anyTag bool              // some loose pattern has that wildcard
-	seen              map[envelope]bool // every pattern that takes a loose message
+	anySource, anyTag bool              // some unpaired pattern has that wildcard
+	seen              map[envelope]bool // every pattern that takes an unpaired message
 	waiting           map[envelope][]*op
 }
 
@@ -36,7 +36,7 @@ type undecided struct {
 	readySends  int64
 	unknownComm int64 // calls on communicators that the trace does not know
 	startalls   int64 // that start several requests
-	competing   int64 // requests of those that compete for a message, and were left loose
+	competing   int64 // requests of those that compete for a message, and were left unpaired
 	overtaking  bool
 	guessed     bool // some rank has been let past a call without its match
 	// soleSender gives the one rank that ever sends to a member with a tag, or AnySource if there are several.
@@ -51,20 +51,20 @@ type destination struct {
 func (m *member) needDoubts() {
 	if m.doubts == nil {
 		m.doubts = &doubts{
-			loose: map[envelope]bool{}, wider: map[envelope]bool{}, seen: map[envelope]bool{}, waiting: map[envelope][]*op{},
+			unpaired: map[envelope]bool{}, wider: map[envelope]bool{}, seen: map[envelope]bool{}, waiting: map[envelope][]*op{},
 		}
 	}
 }
 
-// isLoose reports whether a loose pattern takes every message that e does.
-func (d *doubts) isLoose(e envelope) bool {
+// isUnpaired reports whether an unpaired pattern takes every message that e does.
+func (d *doubts) isUnpaired(e envelope) bool {
 	w := e.wildcards()
-	return d.loose[e] || d.loose[w[0]] || d.loose[w[1]] || d.loose[w[2]]
+	return d.unpaired[e] || d.unpaired[w[0]] || d.unpaired[w[1]] || d.unpaired[w[2]]
 }
 
-// meetsLoose reports whether some message fits both p and a loose pattern.
-func (d *doubts) meetsLoose(p envelope) bool {
-	return d.isLoose(p) || d.wider[p] || (p.source == traces.AnySource && d.anyTag) || (p.tag == traces.AnyTag && d.anySource)
+// meetsUnpaired reports whether some message fits both p and an unpaired pattern.
+func (d *doubts) meetsUnpaired(p envelope) bool {
+	return d.isUnpaired(p) || d.wider[p] || (p.source == traces.AnySource && d.anyTag) || (p.tag == traces.AnyTag && d.anySource)
 }
 
 func (d *doubts) hasSeen(p envelope) bool { return d.seen[p] }
@@ -75,7 +75,7 @@ func (d *doubts) holdsBack(o *op) bool {
 
 // doubt takes an operation that failed, or that a cancel may have removed.
 func (c *checker) doubt(o *op) {
-	o.loose, o.done = true, true
+	o.unpaired, o.done = true, true
 	c.undecided.guessed = true
 	if o.name.Nonblocking() || o.name == traces.Start || o.name == traces.Startall {
 		c.undecided.cancels++
@@ -83,39 +83,39 @@ func (c *checker) doubt(o *op) {
 	if o.side == probeSide && !takesMessage(o.name) {
 		return
 	}
-	c.loosen(o.home, o.envelope)
+	c.stopPairing(o.home, o.envelope)
 	if o.side == sendSide {
-		c.sendLoosely(o)
+		c.sendUnpaired(o)
 	}
 }
 
-// loosen gives up on deciding which receives take the messages that fit a pattern.
-func (c *checker) loosen(m *member, pattern envelope) {
-	if m.needDoubts(); m.loose[pattern] {
+// stopPairing gives up on deciding which receives take the messages that fit a pattern.
+func (c *checker) stopPairing(m *member, pattern envelope) {
+	if m.needDoubts(); m.unpaired[pattern] {
 		return
 	}
-	m.loose[pattern] = true
+	m.unpaired[pattern] = true
 	for _, wider := range pattern.wildcards() {
 		m.wider[wider] = true
 	}
 	m.anyTag, m.anySource = m.anyTag || pattern.tag == traces.AnyTag, m.anySource || pattern.source == traces.AnySource
 	for _, queued := range m.unmatched(true, pattern) {
 		m.channel(queued.envelope).pop()
-		c.sendLoosely(queued)
+		c.sendUnpaired(queued)
 		c.recycle(queued)
 	}
 	c.noteArrival(m)
 }
 
-func (c *checker) sendLoosely(o *op) {
+func (c *checker) sendUnpaired(o *op) {
 	m := o.home
-	o.loose, c.undecided.guessed = true, true
+	o.unpaired, c.undecided.guessed = true, true
 	c.complete(o)
 	// Receives that were queued for this envelope would have got the message, had it been certain.
 	for ch := m.channel(o.envelope); ch.holdsReceives(); {
 		recv := ch.pop()
 		m.countPinned(recv, -1)
-		recv.loose = true
+		recv.unpaired = true
 		c.complete(recv)
 		c.recycle(recv)
 	}
@@ -138,12 +138,12 @@ func (c *checker) sendLoosely(o *op) {
 	c.noteArrival(m)
 }
 
-func (c *checker) receiveLoosely(o *op) {
+func (c *checker) receiveUnpaired(o *op) {
 	m := o.home
-	o.loose, o.queued = true, false
-	if o.blind {
+	o.unpaired, o.queued = true, false
+	if o.envelope.hasWildcard() {
 		c.undecided.wildcards++
-		c.loosen(m, o.envelope)
+		c.stopPairing(m, o.envelope)
 	}
 	if m.hasSeen(o.envelope) {
 		c.complete(o)
@@ -159,7 +159,7 @@ func (c *checker) hold(o *op) {
 	o.queued = true
 	m.held = append(m.held, o)
 	c.noteArrival(m)
-	if len(m.held) > maxHeld || m.meetsLoose(o.envelope) {
+	if len(m.held) > maxHeld || m.meetsUnpaired(o.envelope) {
 		c.decideHeld(m, len(m.held) > maxHeld)
 	}
 }
@@ -190,24 +190,24 @@ func (c *checker) decideHeld(m *member, giveUp bool) {
 	for _, o := range held {
 		o.queued = false
 		switch first := m.firstOfEach(o.envelope); {
-		case !o.blind && (len(first) > 0 || !m.holdsBack(o)):
+		case !o.envelope.hasWildcard() && (len(first) > 0 || !m.holdsBack(o)):
 			c.receiveExact(o)
 			continue
-		case o.blind && (giveUp || m.meetsLoose(o.envelope)):
-			c.receiveLoosely(o)
-		case len(first) == 0 && m.isLoose(o.envelope):
-			c.receiveLoosely(o)
+		case o.envelope.hasWildcard() && (giveUp || m.meetsUnpaired(o.envelope)):
+			c.receiveUnpaired(o)
+		case len(first) == 0 && m.isUnpaired(o.envelope):
+			c.receiveUnpaired(o)
 		case len(first) == 0:
 			o.queued = true
 			m.held = append(m.held, o)
 		case len(first) == 1 && c.onlySender(m, o.envelope):
 			ch := m.channel(first[0].envelope)
-			o.envelope, o.blind = first[0].envelope, false
+			o.envelope = first[0].envelope
 			c.match(ch, ch.pop(), o)
 			continue
 		default:
 			c.judgeEveryCandidate(o, first)
-			c.receiveLoosely(o)
+			c.receiveUnpaired(o)
 		}
 		c.recycle(o)
 	}
@@ -215,7 +215,7 @@ func (c *checker) decideHeld(m *member, giveUp bool) {
 
 // firstOfEach returns, for each source, the oldest queued message that fits the pattern.
 func (m *member) firstOfEach(pattern envelope) []*op {
-	if pattern.source != traces.AnySource && pattern.tag != traces.AnyTag {
+	if !pattern.hasWildcard() {
 		if ch := m.channel(pattern); ch.holdsSends() {
 			return []*op{ch.head}
 		}
@@ -242,7 +242,7 @@ func (c *checker) diedOfTruncation(recv *op) bool {
 	r := recv.owner
 	exit := c.trace.Process(r.id).Exit
 	isOtherReceive := func(o *op) bool { return o != recv && o.side == recvSide }
-	return exit != nil && exit.Error == traces.ErrTruncate.String() && r.event.Pending && recv.awaited && !slices.ContainsFunc(r.waiting, isOtherReceive)
+	return exit != nil && exit.Error == traces.ErrTruncate.String() && r.event.Pending && recv.interest == awaited && !slices.ContainsFunc(r.waiting, isOtherReceive)
 }
 
 // incomplete reports whether the trace may lack calls that were made.

@@ -44,10 +44,10 @@ func (c *checker) detach(r *rank, e *traces.Event) {
 		if m.gone() {
 			continue
 		}
-		if m.send.retired {
+		if m.send.interest == retired {
 			b.resumed = append(b.resumed, m.send)
 		}
-		m.send.retired, m.send.done = false, false
+		m.send.interest, m.send.done = active, false
 		r.await(m.send)
 	}
 	b.size, b.messages = 0, b.messages[:0]
@@ -55,7 +55,7 @@ func (c *checker) detach(r *rank, e *traces.Event) {
 
 func (c *checker) leaveDetach(r *rank) {
 	for _, o := range r.waiting {
-		o.awaited = false
+		o.interest = active
 	}
 	for _, o := range r.buffer.resumed {
 		c.retire(o)

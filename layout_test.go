@@ -19,15 +19,16 @@ const module = "github.com/rndv-project/rndv"
 // floors gives each folder its floor. A package stands on that of the nearest folder above it,
 // and imports only from lower floors, or from within that folder.
 var floors = map[string]int{
-	".": 0, "internal/base": 0, "internal/mpi": 0, "internal/matchbits": 0, "internal/seam": 0,
+	".": 0, "internal/base": 0, "internal/mpi": 0, "internal/matchbits": 0,
+	"internal/seam": 21, "internal/seam/at": 23,
 	"hwmodel": 10, "traces": 10,
-	"ref/datatype": 20, "ref/match": 20, "ref/transport": 21, "ref/internal/regcache": 22, "ref/internal/race": 22,
+	"ref/datatype": 20, "ref/match": 20, "ref/transport": 22, "ref/internal/regcache": 23, "ref/internal/race": 22,
 	"ref/ib": 30, "ref/portals": 30, "ref/llc": 30, "ref/armci": 30, "internal/calls/comms": 20, "internal/calls/calltext": 30,
 	"ref/sim": 40, "ref/check": 40, "internal/calls/program": 41,
 	"ref/explore": 50, "ref/internal": 51, "internal/excerpt": 50,
 	"ref":           60,
 	"internal/host": 70, "wasmhost": 71, "traces/record": 71, "traces/convert": 71,
-	"internal/host/tracefile": 72, "internal/host/confirm": 73,
+	"internal/host/tracefile": 72, "internal/host/confirm": 73, "internal/host/core": 73,
 	"internal/gen": 80, "internal/testkit": 81, "proptest": 82, "web": 82,
 	"cmd/replay": 90, "internal/cmd": 90,
 }

@@ -18,6 +18,7 @@ import "embed"
 //go:embed internal/matchbits/lists.go internal/matchbits/matchbits.go
 //go:embed internal/mpi/call.go internal/mpi/flow.go internal/mpi/local.go internal/mpi/procedure.go
 //go:embed internal/mpi/table.go
+//go:embed internal/seam/at/at.go
 //go:embed internal/seam/seam.go
 //go:embed ref/armci/accumulate.go ref/armci/armci.go ref/armci/calls.go ref/armci/chunks.go
 //go:embed ref/armci/client.go ref/armci/request.go ref/armci/server.go

@@ -1,7 +1,6 @@
 package proptest
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -147,12 +146,8 @@ func simulate(scenario *traces.Trace, options sim.Options) (run *traces.Trace, r
 			f = newFault(plan.Crash, "died", "the process died on a legal program: %v", cause)
 		}
 	}()
-	var out bytes.Buffer
-	options.Trace = &out
+	options.OnTrace = func(simulated *traces.Trace) { run = simulated }
 	result, err := sim.Run(scenario, options)
-	if err == nil {
-		run, err = traces.Parse(out.Bytes())
-	}
 	if err != nil {
 		f = newFault(plan.Crash, "died", "the run broke down: %v", err)
 	}

@@ -1,7 +1,6 @@
 package ref
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -127,20 +126,9 @@ func (r *RunResponse) listOmissions(recorded, replayed *check.Report) {
 	r.Complete, r.Unfinished = len(r.LeftOut) == 0, recorded.Unfinished
 }
 
-func simulate(t *traces.Trace, options sim.Options) (sim.Result, *traces.Trace, error) {
-	// Room for the usual size spares the copies, and the garbage, of growing to it.
-	const bytesPerCall, most = 12, 256 << 20
-	var calls int64
-	for rank := range traces.WorldRank(t.Ranks) {
-		calls += t.Len(rank)
-	}
-	file := bytes.NewBuffer(make([]byte, 0, min(calls*bytesPerCall, most)))
-	options.Trace = file
-	result, err := sim.Run(t, options)
-	if err != nil {
-		return result, nil, err
-	}
-	simulated, err := traces.ParseWithin(file.Bytes(), traces.Limits{Ranks: t.Ranks})
+func simulate(t *traces.Trace, options sim.Options) (result sim.Result, simulated *traces.Trace, err error) {
+	options.OnTrace = func(run *traces.Trace) { simulated = run }
+	result, err = sim.Run(t, options)
 	return result, simulated, err
 }
 

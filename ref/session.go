@@ -2,6 +2,7 @@ package ref
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -43,6 +44,8 @@ type Request struct {
 	Limits  traces.Limits   `json:"limits,omitzero"`   // for reading it
 	Outputs []Stream        `json:"outputs,omitempty"` // the optional outputs that the host wants
 	Params  json.RawMessage `json:"params,omitempty"`  // the operation's own request
+	// Damage is for an input that is a whole copy of a damaged file. It says where that one broke off.
+	Damage *traces.Damage `json:"damage,omitempty"`
 }
 
 // Response is the JSON form of any answer. It has a Result or an Error.
@@ -164,6 +167,7 @@ func onTrace[P, R any](s *Session, r *Request, operation func(*traces.Trace, P) 
 			if s.opened, err = s.open(r.Trace, r.Limits); err != nil {
 				return none, err
 			}
+			s.opened.Damage = cmp.Or(s.opened.Damage, r.Damage)
 		}
 		return operation(s.opened, params)
 	})

@@ -212,7 +212,7 @@ func (x *indexer) apply(head frameHead) error {
 	s := t.streams[head.rank]
 	switch head.kind {
 	case chunkFrame:
-		s.chunks = append(s.chunks, chunk{x.offset - int64(head.size), head.size, head.events})
+		s.chunks = append(s.chunks, chunk{offset: x.offset - int64(head.size), size: head.size, events: head.events})
 		s.events += int64(head.events)
 		s.features |= head.features
 	case outcomesFrame:

@@ -44,6 +44,7 @@ type chunk struct {
 	offset int64
 	size   uint32
 	events uint32
+	held   []byte // in a trace that has no file
 }
 
 // Len returns how many events a rank has.
@@ -120,7 +121,9 @@ func (c *Cursor) load() bool {
 		return false
 	}
 	next := c.chunks[0]
-	if held, ok := c.trace.source.(memory); ok {
+	if next.held != nil {
+		c.body = next.held
+	} else if held, ok := c.trace.source.(memory); ok {
 		c.body = held[next.offset:][:next.size]
 	} else {
 		c.body = slices.Grow(c.body[:0], int(next.size))[:next.size]

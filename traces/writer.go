@@ -25,6 +25,7 @@ type Writer struct {
 	chunkSize int
 	encoder   encoder
 	frame     []byte
+	kept      *Trace // in place of out
 }
 
 // rankWriter is one rank's unfinished chunk.
@@ -40,6 +41,7 @@ type rankWriter struct {
 }
 
 // NewWriter starts a trace on out. An empty Kind means Scenario.
+// With a nil out it makes no file, and keeps the calls for [Writer.Trace].
 func NewWriter(out io.Writer, header Header) *Writer {
 	if header.Kind == "" {
 		header.Kind = Scenario
@@ -53,9 +55,21 @@ func NewWriter(out io.Writer, header Header) *Writer {
 	w.written.comms, w.written.types, w.written.sites = len(w.tables.Comms), len(w.tables.Types), len(w.tables.Sites)
 	// Readers hold one chunk for each rank, so chunks shrink as ranks grow.
 	w.chunkSize = min(max((16<<20)/header.Ranks, 1<<10), 16<<10)
+	if out == nil {
+		w.kept = &Trace{streams: slices.Repeat([]*stream{new(stream)}, header.Ranks)}
+		return w
+	}
 	_, w.err = out.Write(binary.LittleEndian.AppendUint32([]byte(magic), Version))
 	w.writeJSON(headerFrame, header)
 	return w
+}
+
+// Trace returns what a closed Writer without an output was given, and nil for any other.
+func (w *Writer) Trace() *Trace {
+	if w.ranks != nil {
+		return nil
+	}
+	return w.kept
 }
 
 // AddComm defines a communicator. One without a name gets "c" and its number.
@@ -120,6 +134,9 @@ func (w *Writer) Write(rank WorldRank, e *Event) {
 func (w *Writer) rank(rank WorldRank) *rankWriter {
 	if w.ranks[rank] == nil {
 		w.ranks[rank] = new(rankWriter)
+		if w.kept != nil {
+			w.kept.streams[rank] = new(stream)
+		}
 	}
 	return w.ranks[rank]
 }
@@ -174,20 +191,36 @@ func (w *Writer) flush(rank WorldRank) {
 	for late < len(outcomes) && outcomes[late].event < r.first {
 		late++
 	}
-	if late > 0 {
-		w.writeFrame(frameHead{kind: outcomesFrame, rank: uint32(rank)}, appendOutcomes(nil, outcomes[:late], 0), nil)
-	}
-	if r.count > 0 {
-		w.encoder.tail = appendOutcomes(w.encoder.tail[:0], outcomes[late:], r.first)
-		head := frameHead{kind: chunkFrame, features: r.features, rank: uint32(rank), events: uint32(r.count)}
-		w.writeFrame(head, w.encoder.tail, r.events)
+	w.encoder.tail = appendOutcomes(w.encoder.tail[:0], outcomes[late:], r.first)
+	if w.kept != nil {
+		w.keepChunk(w.kept.streams[rank], r, outcomes[:late])
+	} else {
+		w.writeChunk(rank, r, outcomes[:late])
 	}
 	clear(r.shapes)
 	r.events, r.outcomes.found = r.events[:0], outcomes[:0]
 	r.first, r.count, r.clock, r.features, r.stored = r.first+r.count, 0, 0, 0, 0
 }
 
+func (w *Writer) writeChunk(rank WorldRank, r *rankWriter, late []placedOutcome) {
+	if len(late) > 0 {
+		w.writeFrame(frameHead{kind: outcomesFrame, rank: uint32(rank)}, appendOutcomes(nil, late, 0), nil)
+	}
+	if r.count > 0 {
+		head := frameHead{kind: chunkFrame, features: r.features, rank: uint32(rank), events: uint32(r.count)}
+		w.writeFrame(head, w.encoder.tail, r.events)
+	}
+}
+
+func (w *Writer) keepChunk(s *stream, r *rankWriter, late []placedOutcome) {
+	s.chunks = append(s.chunks, chunk{held: slices.Concat(w.encoder.tail, r.events), events: uint32(r.count)})
+	s.late, s.events, s.features = append(s.late, late...), s.events+r.count, s.features|r.features
+}
+
 func (w *Writer) writeDefinitions() {
+	if w.kept != nil {
+		return
+	}
 	var list []definition
 	for ; w.written.comms < len(w.tables.Comms); w.written.comms++ {
 		list = append(list, w.tables.commDefinition(w.written.comms))
@@ -244,6 +277,14 @@ func (w *Writer) Close() error {
 		}
 	}
 	w.ranks = nil
-	w.writeJSON(endFrame, w.header.Stop)
+	if w.kept == nil {
+		w.writeJSON(endFrame, w.header.Stop)
+		return w.err
+	}
+	w.kept.Header, w.kept.Tables = w.header, w.tables
+	for _, s := range w.kept.streams {
+		s.late = sortOutcomes(s.late)
+	}
+	w.kept.doubtLiveRequests()
 	return w.err
 }

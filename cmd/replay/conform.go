@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -155,11 +154,7 @@ func (c *conformCommand) write(r *proptest.Report) error {
 		printConformance(r)
 		return nil
 	}
-	text, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
-	return printJSON(text)
+	return printValue(r)
 }
 
 func printConformance(r *proptest.Report) {

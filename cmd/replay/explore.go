@@ -2,7 +2,7 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -53,14 +53,18 @@ func (c *exploreCommand) Run() error {
 	var witness bytes.Buffer
 	q := question{
 		op: "explore", inputs: []string{c.Trace}, reading: c.inputFlags, writers: map[ref.Stream]io.Writer{ref.ProgressStream: bar},
-		params: ref.ExploreRequest{Budget: c.Budget, Shard: c.Shard.number, Shards: c.Shard.of, Strict: c.Strict, Witness: c.Race - 1, Format: format, Inline: len(c.Launcher) > 0},
+		params: ref.ExploreRequest{
+			Budget: c.Budget, Shard: c.Shard.number, Shards: c.Shard.of,
+			Strict: c.Strict, Witness: c.Race - 1, Format: format, Inline: len(c.Launcher) > 0,
+		},
 	}
 	if c.Output != "" {
 		q.writers[ref.TraceStream] = &witness
 	}
 	var r ref.ExploreResponse
 	err = coreFlags{Engine: c.Engine}.ask(q, &r)
-	if bar.finish(); err == nil && witness.Len() > 0 {
+	bar.finish()
+	if err == nil && witness.Len() > 0 {
 		err = writeOutput(c.Output, witness.Bytes())
 	}
 	if err == nil && len(c.Launcher) > 0 {
@@ -69,14 +73,13 @@ func (c *exploreCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	if warnOfDamage(c.Trace, r.Damage); !c.JSON {
+	warnOfDamage(c.Trace, r.Damage)
+	if c.JSON {
+		err = printValue(r)
+	} else {
 		c.print(&r)
-	} else if text, err := json.Marshal(r); err != nil {
-		return err
-	} else if err := printJSON(text); err != nil {
-		return err
 	}
-	return c.status(r.Verdict, r.Complete, c.Strict)
+	return cmp.Or(err, c.status(r.Verdict, r.Complete, c.Strict))
 }
 
 func (c *exploreCommand) confirm(r *ref.ExploreResponse) error {
@@ -88,14 +91,7 @@ func (c *exploreCommand) confirm(r *ref.ExploreResponse) error {
 	ctx, release := untilStopped()
 	defer release()
 	job := record.Job{Command: c.Launcher, MPICC: c.MPICC, Timeout: c.Timeout, Still: c.Stall, Stdout: os.Stderr, Stderr: os.Stderr, Log: os.Stderr}
-	err = confirm.Findings(ctx, job, trace, r, func(f check.Finding) { warn("trying on the real program: %s", f.Message) })
-	for i := range r.Races {
-		r.Races[i].Witness = nil
-	}
-	if check.VerdictOf(r.Findings) == check.Errors {
-		r.Verdict = check.Errors
-	}
-	return err
+	return confirm.Findings(ctx, job, trace, r, func(f check.Finding) { warn("trying on the real program: %s", f.Message) })
 }
 
 func (c *exploreCommand) print(r *ref.ExploreResponse) {

@@ -1,19 +1,9 @@
 package main
 
 import (
-	"cmp"
-	"fmt"
-	"io"
-	"math"
-	"slices"
-	"strconv"
-	"strings"
-	"time"
-
 	"github.com/rndv-project/rndv/internal/excerpt"
 	"github.com/rndv-project/rndv/internal/host/tracefile"
 	"github.com/rndv-project/rndv/traces"
-	"github.com/rndv-project/rndv/traces/record"
 )
 
 // inputFlags are the flags of every command that reads a trace.
@@ -46,64 +36,16 @@ func (f rangeFlags) narrow(input *inputFlags) error {
 	if f == (rangeFlags{}) {
 		return nil
 	}
-	first, last, isRange := strings.Cut(f.Ranks, "-")
-	if !isRange {
-		last = first
-	}
-	low, lowErr := strconv.ParseInt(cmp.Or(first, "0"), 10, 32)
-	high, highErr := strconv.ParseInt(cmp.Or(last, strconv.Itoa(math.MaxInt32)), 10, 32)
-	if lowErr != nil || highErr != nil || low > high {
-		return fmt.Errorf("--ranks is %q, not a rank or a range such as 8-15", f.Ranks)
-	}
-	start, end, isRange := strings.Cut(cmp.Or(f.Time, "-"), "-")
-	from, fromErr := time.ParseDuration(cmp.Or(start, "0"))
-	to, toErr := time.ParseDuration(cmp.Or(end, time.Duration(math.MaxInt64).String()))
-	if !isRange || fromErr != nil || toErr != nil || from > to {
-		return fmt.Errorf("--time is %q, not a range such as 1.5s-2s", f.Time)
-	}
-	input.part = &excerpt.Range{First: traces.WorldRank(low), Last: traces.WorldRank(high), From: traces.Time(from), To: traces.Time(to)}
-	return nil
+	part, err := excerpt.ParseRange(f.Ranks, f.Time)
+	input.part = &part
+	return err
 }
 
 // open returns the trace that the core is to see: with its lines resolved, and cut to its range.
 func (f inputFlags) open(path string) (*tracefile.File, error) {
-	file, err := tracefile.Open(path, f.limits())
-	if err != nil || (f.Symbols == "" && f.part == nil) {
-		return file, err
-	}
-	defer file.Close()
-	trace, err := file.Trace(f.limits())
-	if err != nil {
-		return nil, err
-	}
-	if warnOfDamage(path, trace.Damage); f.Symbols != "" {
-		if err := resolve(trace, f.Symbols); err != nil {
-			return nil, fmt.Errorf("--symbols: %w", err)
-		}
-	}
-	write := func(out io.Writer) error { return excerpt.Cut(trace, *f.part, out) }
-	if f.part == nil {
-		write = trace.WriteBinary
-	}
-	rewritten, err := tracefile.Spool(write)
+	file, err := tracefile.OpenPart(path, f.limits(), f.Symbols, f.part)
 	if err == nil {
-		rewritten.Mended = trace.Damage
+		warnOfDamage(path, file.Mended)
 	}
-	return rewritten, err
-}
-
-// resolve finds the lines of the calls, and of the places where ranks died.
-func resolve(t *traces.Trace, dir string) error {
-	stacks := [][]traces.Site{t.Sites}
-	for _, p := range t.Processes {
-		if p.Exit != nil {
-			stacks = append(stacks, p.Exit.Stack)
-		}
-	}
-	sites := slices.Concat(stacks...)
-	err := record.Resolve(sites, dir)
-	for _, stack := range stacks {
-		sites = sites[copy(stack, sites):]
-	}
-	return err
+	return file, err
 }

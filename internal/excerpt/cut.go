@@ -1,9 +1,15 @@
 package excerpt
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
+	"math"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/rndv-project/rndv/traces"
 )
@@ -12,6 +18,26 @@ import (
 type Range struct {
 	First, Last traces.WorldRank
 	From, To    traces.Time
+}
+
+// ParseRange reads the flags --ranks and --time, either of which may be empty.
+func ParseRange(ranks, times string) (Range, error) {
+	first, last, isRange := strings.Cut(ranks, "-")
+	if !isRange {
+		last = first
+	}
+	low, lowErr := strconv.ParseInt(cmp.Or(first, "0"), 10, 32)
+	high, highErr := strconv.ParseInt(cmp.Or(last, strconv.Itoa(math.MaxInt32)), 10, 32)
+	if lowErr != nil || highErr != nil || low > high {
+		return Range{}, fmt.Errorf("--ranks is %q, not a rank or a range such as 8-15", ranks)
+	}
+	start, end, isRange := strings.Cut(cmp.Or(times, "-"), "-")
+	from, fromErr := time.ParseDuration(cmp.Or(start, "0"))
+	to, toErr := time.ParseDuration(cmp.Or(end, time.Duration(math.MaxInt64).String()))
+	if !isRange || fromErr != nil || toErr != nil || from > to {
+		return Range{}, fmt.Errorf("--time is %q, not a range such as 1.5s-2s", times)
+	}
+	return Range{First: traces.WorldRank(low), Last: traces.WorldRank(high), From: traces.Time(from), To: traces.Time(to)}, nil
 }
 
 // Cut writes a part of a trace. The ranks keep their numbers; those outside the range have no calls.

@@ -2,23 +2,40 @@
 // defective variants need no code of their own in it. The variants are in proptest.
 package seam
 
-// A Point is a place in the reference. Its comment says what a variant is given there.
+import "github.com/rndv-project/rndv/ref/datatype"
+
+// A Point is a place in the reference.
 type Point uint8
 
-// The points at which At offers a subject to change.
-const (
-	Sending           Point = iota // a filled send's *transport.Request, and its *datatype.Type
-	SendingOn                      // the same request, and its *traces.Comm
-	Completing                     // a *transport.Request that its protocol has finished
-	Reporting                      // the *traces.Result that a wait or test returns, and that *traces.Event
-	Resuming                       // the *datatype.Cursor of a receive's IOV, and the *[]datatype.Segment left in it
-	RendezvousMatched              // ib: a receive's *transport.Request, once its RTS is matched
-	RendezvousEnds                 // ib: either side's *transport.Request
-	Reading                        // ib: the *transport.Request of an RGET receive
-	EventFailed                    // portals: the *transport.Request of a receive whose event failed
-	Claimed                        // the *transport.Message that a matched probe took, and the *transport.Process
-	Accumulating                   // armci: the *traces.Access of one chunk of an accumulate, before it is encoded; its lists may be replaced, not changed
-)
+// A Site is a point at which a variant may change a subject, given one more fact. Package at has the sites.
+type Site[Subject, Detail any] Point
+
+// Offer lets a variant change a subject.
+func (s Site[Subject, Detail]) Offer(h *Hooks, subject *Subject, detail *Detail) {
+	h.At(Point(s), subject, detail)
+}
+
+// With returns the variant that has a defect at the site.
+func (s Site[Subject, Detail]) With(defect func(*Subject, *Detail)) *Hooks {
+	return &Hooks{Change: func(at Point, subject, detail any) {
+		if at == Point(s) {
+			defect(subject.(*Subject), detail.(*Detail))
+		}
+	}}
+}
+
+// Resuming offers the cursor of a receive's IOV, and the entries left in it. It is here since package transport cannot import at.
+const Resuming Site[datatype.Cursor, []datatype.Segment] = 0
+
+// Replacing returns the variant that replaces the number of one point.
+func Replacing(point Point, defect func(right, fact int64) int64) *Hooks {
+	return &Hooks{Replace: func(at Point, right, fact int64) int64 {
+		if at == point {
+			return defect(right, fact)
+		}
+		return right
+	}}
+}
 
 // The points at which Value offers a number to replace, with one more fact.
 const (
@@ -36,7 +53,7 @@ type Hooks struct {
 	Replace func(at Point, right, fact int64) int64
 }
 
-// At lets a variant change a subject. Both arguments are pointers, so that nothing is allocated.
+// At is what [Site.Offer] calls. Both arguments are pointers, so that nothing is allocated.
 func (h *Hooks) At(at Point, subject, detail any) {
 	if h != nil && h.Change != nil {
 		h.Change(at, subject, detail)

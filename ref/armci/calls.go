@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rndv-project/rndv/internal/seam/at"
+
 	"github.com/rndv-project/rndv/hwmodel"
 	"github.com/rndv-project/rndv/internal/seam"
 	"github.com/rndv-project/rndv/traces"
@@ -187,7 +189,7 @@ func (c *Client) sendChunk() {
 		gather(&c.Memory, &r.shape, &r.shape.Local, r.data)
 	}
 	if r.op == opAcc {
-		c.Job.Seams.At(seam.Accumulating, &r.shape, nil)
+		at.Accumulating.Offer(c.Job.Seams, &r.shape, nil)
 	}
 	if e.Access.Notifies && c.Job.Seams.Value(seam.FlagDelay, c.chunks.size-c.chunks.done, offset) == 0 {
 		c.Took("armci put: the last chunk → carries the flag")

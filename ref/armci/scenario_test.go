@@ -12,6 +12,7 @@ import (
 	"github.com/rndv-project/rndv/internal/gen/armcigen"
 	"github.com/rndv-project/rndv/internal/gen/scenariogen"
 	"github.com/rndv-project/rndv/internal/seam"
+	"github.com/rndv-project/rndv/internal/seam/at"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/sim"
 	"github.com/rndv-project/rndv/traces"
@@ -110,17 +111,12 @@ func TestWrongProgramsAreNotBlamedOnTheLibrary(t *testing.T) {
 // Each variant must differ from the naive model, and the checker must see that from the trace alone.
 func TestDefectsOfTheOriginalAreAbsentAndWouldBeCaught(t *testing.T) {
 	for id, hooks := range map[string]*seam.Hooks{
-		"armci-long-scale": {Change: func(at seam.Point, subject, _ any) {
-			if a, ok := subject.(*traces.Access); ok && at == seam.Accumulating && a.Vector && a.Element == traces.Long {
+		"armci-long-scale": at.Accumulating.With(func(a *traces.Access, _ *at.None) {
+			if a.Vector && a.Element == traces.Long {
 				a.Scale = []byte{1, 0, 0, 0, 0, 0, 0, 0}
 			}
-		}},
-		"armci-early-flag": {Replace: func(at seam.Point, right, before int64) int64 {
-			if at == seam.FlagDelay {
-				return before
-			}
-			return right
-		}},
+		}),
+		"armci-early-flag": seam.Replacing(seam.FlagDelay, func(_, before int64) int64 { return before }),
 	} {
 		caught := 0
 		for seed := range uint64(120) {

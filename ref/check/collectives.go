@@ -46,13 +46,13 @@ const (
 func (c *checker) enterCollective(r *rank, e *traces.Event) {
 	o := c.newWholeOp(r)
 	succeeded := !e.Pending && e.Error == traces.Success
-	// ARMCI makes its groups with MPI_Comm_create, and Global Arrays never frees its first.
-	if e.Call.MakesComm() && succeeded && e.NewComm > traces.Self && (c.rma == nil || e.Call != traces.CommCreate) {
-		r.hold(handle{comm: e.NewComm})
+	if e.Call.MakesComm() && succeeded {
+		c.holdNewComm(r, e)
 	}
 	m := c.member(r, e.Comm)
 	if e.Call.OverNewComm() {
-		if m = nil; succeeded && e.NewComm > traces.Self {
+		m = nil
+		if succeeded && e.NewComm > traces.Self {
 			m = c.member(r, e.NewComm)
 		}
 	} else {
@@ -90,7 +90,8 @@ func (c *checker) joinRound(o *op, m *member, e *traces.Event) {
 	p.send.set(&e.Send, sends)
 	p.recv.set(&e.Recv, receives)
 	o.round, o.queued, o.done, o.unpaired, o.needs = rd, true, false, false, c.dataFlow(p)
-	if rd.arrived++; c.causal {
+	rd.arrived++
+	if c.causal {
 		rd.clock = rd.clock.Join(o.clock)
 		p.clock = o.clock
 	}
@@ -107,7 +108,8 @@ func (k *comm) round(ordinal int64) *round {
 	}
 	rd := k.rounds[ordinal]
 	if rd == nil {
-		if rd, k.spare = k.spare, nil; rd == nil {
+		rd, k.spare = k.spare, nil
+		if rd == nil {
 			rd = &round{comm: k, parts: make([]part, len(k.Members))}
 		}
 		if k.rounds == nil {

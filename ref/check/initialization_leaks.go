@@ -31,6 +31,12 @@ func (r *rank) hold(h handle) {
 	r.handles[h] = m
 }
 
+func (c *checker) holdNewComm(r *rank, e *traces.Event) {
+	if e.NewComm > traces.Self && !c.rma.mayBeItsGroup(e) {
+		r.hold(handle{comm: e.NewComm})
+	}
+}
+
 func (r *rank) release(h handle) {
 	if m := r.handles[h]; m.live > 1 {
 		m.live--

@@ -71,6 +71,12 @@ func (c *checker) startOneSided() {
 	}
 }
 
+// mayBeItsGroup reports whether a new communicator may be ARMCI's own, which the
+// program cannot be asked to free: Global Arrays never frees its first group.
+func (s *oneSided) mayBeItsGroup(e *traces.Event) bool {
+	return s != nil && e.Call == traces.CommCreate
+}
+
 // unsureOf reports whether calls that the trace lacks, or cannot order, may precede r's.
 func (r *rank) unsureOf() bool { return r.clock == nil || r.clock.Doubtful }
 

@@ -4,6 +4,7 @@ import (
 	"github.com/rndv-project/rndv/hwmodel"
 	"github.com/rndv-project/rndv/hwmodel/verbs"
 	"github.com/rndv-project/rndv/internal/seam"
+	"github.com/rndv-project/rndv/internal/seam/at"
 	"github.com/rndv-project/rndv/ref/internal/regcache"
 	"github.com/rndv-project/rndv/ref/transport"
 )
@@ -49,7 +50,7 @@ func (t *transfer) finish() {
 	ep := t.conn.ep
 	ep.cache.Unstage(&t.staging)
 	delete(ep.transfers, t.serial)
-	ep.Job.Seams.At(seam.RendezvousEnds, t.request, nil)
+	at.RendezvousEnds.Offer(ep.Job.Seams, t.request, nil)
 	t.request.Complete()
 }
 
@@ -203,7 +204,7 @@ func (c *conn) answer(rts *message, r *transport.Request) {
 		r.Fail()
 		return
 	}
-	ep.Job.Seams.At(seam.RendezvousMatched, r, nil)
+	at.RendezvousMatched.Offer(ep.Job.Seams, r, nil)
 	t := transfer{conn: c, request: r, serial: ep.NextSerial(), partner: rts.sender, remote: rts.cookie}
 	if rts.cookie.protocol == transport.R3 {
 		t.took("rendezvous receive: RTS says R3 → CTS says R3")

@@ -2,7 +2,7 @@ package ib
 
 import (
 	"github.com/rndv-project/rndv/hwmodel/verbs"
-	"github.com/rndv-project/rndv/internal/seam"
+	"github.com/rndv-project/rndv/internal/seam/at"
 )
 
 // A getReceive reads with the sender's cookie. It is done when every read has completed.
@@ -12,7 +12,7 @@ func (t *transfer) startGetReceive() {
 	r := &getReceive{*t}
 	r.become(r)
 	r.conn.ep.reads++
-	r.conn.ep.Job.Seams.At(seam.Reading, r.request, nil)
+	at.Reading.Offer(r.conn.ep.Job.Seams, r.request, nil)
 	r.stripe(verbs.OpRead)
 }
 

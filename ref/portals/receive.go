@@ -3,6 +3,8 @@ package portals
 import (
 	"math"
 
+	"github.com/rndv-project/rndv/internal/seam/at"
+
 	"github.com/rndv-project/rndv/hwmodel/ptl"
 	"github.com/rndv-project/rndv/internal/seam"
 	"github.com/rndv-project/rndv/ref/match"
@@ -143,7 +145,7 @@ func (rc *receive) land(length int64) {
 
 func (rc *receive) fail(sender int) {
 	rc.request.Status.Error = transport.Failed
-	rc.ep.Job.Seams.At(seam.EventFailed, rc.request, nil)
+	at.EventFailed.Offer(rc.ep.Job.Seams, rc.request, nil)
 	rc.finish()
 	rc.ep.lose(transport.WorldRank(sender))
 }

@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"github.com/rndv-project/rndv/internal/seam"
+	"github.com/rndv-project/rndv/internal/seam/at"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -131,7 +131,7 @@ func (r *rank) report(i int, id traces.RequestID) {
 	result := &r.reply.results[len(r.reply.results)-1]
 	result.Index = int32(i)
 	q.status(result)
-	r.Job.Seams.At(seam.Reporting, result, r.call)
+	at.Reporting.Offer(r.Job.Seams, result, r.call)
 	r.compareWithRecording(q, i)
 	if r.call.Call == traces.RequestGetStatus || !q.done() {
 		return

@@ -82,7 +82,7 @@ func newMachine(trace *traces.Trace, options Options) (*machine, error) {
 		}
 		r.sleepUntil(r.Now)
 	}
-	if options.Trace != nil {
+	if options.Trace != nil || options.OnTrace != nil {
 		m.writer = traces.NewWriter(options.Trace, m.outputHeader())
 		m.writer.CopyTables(&trace.Tables)
 	}

@@ -2,7 +2,7 @@ package sim
 
 import (
 	"github.com/rndv-project/rndv/hwmodel"
-	"github.com/rndv-project/rndv/internal/seam"
+	"github.com/rndv-project/rndv/internal/seam/at"
 	"github.com/rndv-project/rndv/ref/match"
 	"github.com/rndv-project/rndv/ref/transport"
 	"github.com/rndv-project/rndv/traces"
@@ -118,8 +118,8 @@ func (r *rank) start(q *request, v view, e *traces.Event, slot int, given *trace
 		r.machine.payloads.fill(op, given)
 		sent.Digest, sent.HasDigest = op.payload.digest, op.payload.hasDigest
 		if seams := r.Job.Seams; seams != nil {
-			seams.At(seam.Sending, &op.Request, op.payload.datatype)
-			seams.At(seam.SendingOn, &op.Request, &r.machine.trace.Comms[e.Comm])
+			at.Sending.Offer(seams, &op.Request, op.payload.datatype)
+			at.SendingOn.Offer(seams, &op.Request, &r.machine.trace.Comms[e.Comm])
 		}
 		r.sendPinned(op, slot)
 	}

@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"github.com/rndv-project/rndv/internal/seam"
+	"github.com/rndv-project/rndv/internal/seam/at"
 	"github.com/rndv-project/rndv/ref/match"
 	"github.com/rndv-project/rndv/ref/transport"
 	"github.com/rndv-project/rndv/traces"
@@ -84,7 +84,7 @@ func (r *rank) tryProbe() bool {
 	}
 	if message != nil {
 		taken := &claimed{message: message, comm: p.view.comm, group: p.view.peers}
-		r.Job.Seams.At(seam.Claimed, &taken.message, r.Process)
+		at.Claimed.Offer(r.Job.Seams, &taken.message, r.Process)
 		r.messages.Set(int32(e.Message), taken)
 	}
 	if p.recorded != match.AnySource && status.Source != p.recorded {

@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"github.com/rndv-project/rndv/internal/seam"
+	"github.com/rndv-project/rndv/internal/seam/at"
 	"github.com/rndv-project/rndv/ref/match"
 	"github.com/rndv-project/rndv/ref/transport"
 	"github.com/rndv-project/rndv/traces"
@@ -79,7 +79,7 @@ func (op *operation) attach(q *request) *operation {
 func (op *operation) Completed() {
 	r := op.rank
 	op.inFlight = false
-	r.Job.Seams.At(seam.Completing, &op.Request, nil)
+	at.Completing.Offer(r.Job.Seams, &op.Request, nil)
 	if r.markTime(); r.Watched() {
 		op.note("complete")
 	}

@@ -26,6 +26,8 @@ type Options struct {
 
 	// Trace, if set, receives the simulated run as a binary trace.
 	Trace io.Writer
+	// OnTrace, if set in place of Trace, is given the simulated run in memory.
+	OnTrace func(*traces.Trace)
 	// OnWire, if set, receives every wire event. They are not sorted by time.
 	OnWire func(WireEvent)
 	// OnStart, if set, is given a function that describes a rank's state. That
@@ -108,8 +110,12 @@ func Run(trace *traces.Trace, options Options) (Result, error) {
 		return Result{}, m.err
 	}
 	m.conclude()
-	if m.writer != nil {
-		return m.result, m.writer.Close()
+	if m.writer == nil {
+		return m.result, nil
 	}
-	return m.result, nil
+	err = m.writer.Close()
+	if err == nil && options.Trace == nil {
+		options.OnTrace(m.writer.Trace())
+	}
+	return m.result, err
 }

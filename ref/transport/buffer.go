@@ -147,7 +147,7 @@ func (p *Process) fillIOV(receive *Request, from hwmodel.Addr, n int64) {
 		receive.iov = &iov{cursor: *receive.Buffer.Layout, storage: make([]datatype.Segment, p.Job.IOVLimit)}
 	}
 	v := receive.iov
-	p.Job.Seams.At(seam.Resuming, &v.cursor, &v.entries)
+	seam.Resuming.Offer(p.Job.Seams, &v.cursor, &v.entries)
 	for n > 0 {
 		if len(v.entries) == 0 {
 			if receive.Hollow && v.loads == maxShownLoads {

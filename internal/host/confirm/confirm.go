@@ -18,6 +18,7 @@ import (
 // Findings reruns the job for each race and unsafe send of a search, whose
 // witnesses must be inline. One that happens is replaced by the error that the real run shows.
 func Findings(ctx context.Context, job record.Job, trace *traces.Trace, search *ref.ExploreResponse, starting func(check.Finding)) error {
+	defer conclude(search)
 	var unbuffered *attempt // one run serves every unsafe send
 	for i := range search.Findings {
 		f := &search.Findings[i]
@@ -99,5 +100,15 @@ func (a *attempt) judge(f *check.Finding, wanted check.Kind) {
 		f.Notes = append(f.Notes, fmt.Sprintf("Not confirmed: the real program ended with status %d.", a.Stop.Status))
 	default:
 		f.Notes = append(f.Notes, "Not confirmed: the real program was stopped before it showed this. If it computes for long between calls, raise --stall.")
+	}
+}
+
+// conclude drops the witnesses, which have served, and counts the errors that the runs have shown.
+func conclude(search *ref.ExploreResponse) {
+	for i := range search.Races {
+		search.Races[i].Witness = nil
+	}
+	if check.VerdictOf(search.Findings) == check.Errors {
+		search.Verdict = check.Errors
 	}
 }

@@ -16,8 +16,8 @@ type drained struct {
 // roomForAny is more than any case sends. Modeled memory is sparse.
 const roomForAny = 32 << 20
 
-func drain(message *transport.Message, process any) {
-	d := &drained{process: process.(*transport.Process)}
+func drain(message *transport.Message, process *transport.Process) {
+	d := &drained{process: process}
 	d.early = transport.Request{Owner: d, Group: d, Buffer: transport.Buffer{Addr: d.process.Memory.Alloc(roomForAny), Size: roomForAny}}
 	d.early.Hold()
 	(*message).Receive(&d.early)

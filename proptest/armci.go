@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/rndv-project/rndv/internal/gen/armcigen"
-	"github.com/rndv-project/rndv/proptest/internal/cases"
+	"github.com/rndv-project/rndv/internal/gen/cases"
+	"github.com/rndv-project/rndv/internal/gen/plan"
 	"github.com/rndv-project/rndv/proptest/internal/cdriver"
 	"github.com/rndv-project/rndv/proptest/internal/mutant"
-	"github.com/rndv-project/rndv/proptest/internal/plan"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/sim"
 	"github.com/rndv-project/rndv/traces"

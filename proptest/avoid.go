@@ -3,7 +3,7 @@ package proptest
 import (
 	"slices"
 
-	"github.com/rndv-project/rndv/proptest/internal/cases"
+	"github.com/rndv-project/rndv/internal/gen/cases"
 )
 
 // corrupts reports whether one collective writes where it must not, in a corner narrow enough to stay out of.

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/rndv-project/rndv/proptest/internal/cases"
-	"github.com/rndv-project/rndv/proptest/internal/plan"
+	"github.com/rndv-project/rndv/internal/gen/cases"
+	"github.com/rndv-project/rndv/internal/gen/plan"
 )
 
 func TestCrashesThatRestOnEarlierEpisodesAreGrouped(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rndv-project/rndv/proptest/internal/cases"
+	"github.com/rndv-project/rndv/internal/gen/cases"
+	"github.com/rndv-project/rndv/internal/gen/plan"
 	"github.com/rndv-project/rndv/proptest/internal/cdriver"
-	"github.com/rndv-project/rndv/proptest/internal/plan"
 	"github.com/rndv-project/rndv/ref/check"
 )
 

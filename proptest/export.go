@@ -9,9 +9,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/rndv-project/rndv/internal/gen/cases"
+	"github.com/rndv-project/rndv/internal/gen/plan"
 	"github.com/rndv-project/rndv/internal/host/atomicfile"
-	"github.com/rndv-project/rndv/proptest/internal/cases"
-	"github.com/rndv-project/rndv/proptest/internal/plan"
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/traces"
 )

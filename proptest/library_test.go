@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rndv-project/rndv/internal/gen/cases"
+	"github.com/rndv-project/rndv/internal/gen/plan"
 	"github.com/rndv-project/rndv/internal/testkit/mpitest"
 	"github.com/rndv-project/rndv/proptest"
-	"github.com/rndv-project/rndv/proptest/internal/cases"
 	"github.com/rndv-project/rndv/proptest/internal/cdriver"
-	"github.com/rndv-project/rndv/proptest/internal/plan"
 )
 
 func library(mpi mpitest.MPI, ranks int, env ...string) proptest.Library {

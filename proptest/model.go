@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/rndv-project/rndv/internal/base/suggest"
-	"github.com/rndv-project/rndv/internal/gen/scenariogen"
-	"github.com/rndv-project/rndv/proptest/internal/cases"
+	"github.com/rndv-project/rndv/internal/gen/cases"
+	"github.com/rndv-project/rndv/internal/gen/plan"
+	"github.com/rndv-project/rndv/internal/gen/setup"
 	"github.com/rndv-project/rndv/proptest/internal/mutant"
-	"github.com/rndv-project/rndv/proptest/internal/plan"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/sim"
 	"github.com/rndv-project/rndv/traces"
@@ -85,15 +85,15 @@ type modelRunner struct {
 func (r modelRunner) describe() (string, cases.Profile) {
 	kinds := append(slices.Repeat([]string{cases.Exchange}, 8), cases.Race, cases.Race, cases.Restart, cases.Ring, cases.Cancel, cases.Null, cases.Collective)
 	return "variant " + r.ID, cases.Profile{Ranks: 3, Kinds: kinds, Thresholds: func(seed uint64) []int64 {
-		setup, _ := r.setup(seed)
-		return setup.Thresholds
+		chosen, _ := r.setup(seed)
+		return chosen.Thresholds
 	}}
 }
 
-func (r modelRunner) setup(seed uint64) (s scenariogen.Setup, mayFail bool) {
+func (r modelRunner) setup(seed uint64) (s setup.Setup, mayFail bool) {
 	const prime = 1_000_003
-	for s = scenariogen.RandomSetup(seed); r.Profile != "" && s.Profile != r.Profile; {
-		s = scenariogen.RandomSetup(s.Seed*prime + 1)
+	for s = setup.Random(seed); r.Profile != "" && s.Profile != r.Profile; {
+		s = setup.Random(s.Seed*prime + 1)
 	}
 	if seed%5 == 0 {
 		return s.Fatal(), true
@@ -111,8 +111,8 @@ func (r modelRunner) run(ctx context.Context, batch []*cases.Case, _ time.Durati
 		if err != nil {
 			return outcome{}, err
 		}
-		setup, mayFail := r.setup(c.Seed)
-		options := sim.Options{Profile: setup.Profile, Settings: setup.Settings, Faults: setup.Faults, Seed: setup.Seed + c.Luck, Seams: r.Hooks}
+		chosen, mayFail := r.setup(c.Seed)
+		options := sim.Options{Profile: chosen.Profile, Settings: chosen.Settings, Faults: chosen.Faults, Seed: chosen.Seed + c.Luck, Seams: r.Hooks}
 		run, result, f := simulate(scenario, options)
 		if f == nil {
 			f, err = judgeSimulation(run, &result, p.Truncations(), mayFail)
@@ -124,8 +124,8 @@ func (r modelRunner) run(ctx context.Context, batch []*cases.Case, _ time.Durati
 // annotate gives a reproducer its expected bytes, which the model has no use for, and says how to replay the scenario.
 func (r modelRunner) annotate(seen *sighting, f *Failure, _ map[string][]byte) {
 	seen.program, _ = plan.Compile(seen.Case, nil) // its outline has run
-	setup, _ := r.setup(seen.Seed)
-	f.Notes = append(f.Notes, fmt.Sprintf("The model ran with profile %s, seed %d, settings %v and faults %v.", setup.Profile, setup.Seed+seen.Luck, setup.Settings, setup.Faults))
+	chosen, _ := r.setup(seen.Seed)
+	f.Notes = append(f.Notes, fmt.Sprintf("The model ran with profile %s, seed %d, settings %v and faults %v.", chosen.Profile, chosen.Seed+seen.Luck, chosen.Settings, chosen.Faults))
 }
 
 func newFault(kind check.Kind, symptom, format string, args ...any) *plan.Fault {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rndv-project/rndv/proptest/internal/cases"
+	"github.com/rndv-project/rndv/internal/gen/cases"
 	"github.com/rndv-project/rndv/proptest/internal/sandbox"
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/ref/match"

@@ -10,8 +10,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/rndv-project/rndv/proptest/internal/cases"
-	"github.com/rndv-project/rndv/proptest/internal/plan"
+	"github.com/rndv-project/rndv/internal/gen/cases"
+	"github.com/rndv-project/rndv/internal/gen/plan"
 	"github.com/rndv-project/rndv/ref/check"
 )
 

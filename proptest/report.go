@@ -13,9 +13,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rndv-project/rndv/internal/gen/plan"
 	"github.com/rndv-project/rndv/internal/host/atomicfile"
 	"github.com/rndv-project/rndv/proptest/internal/cdriver"
-	"github.com/rndv-project/rndv/proptest/internal/plan"
 	"github.com/rndv-project/rndv/ref/check"
 )
 

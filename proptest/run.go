@@ -16,8 +16,8 @@ import (
 	"github.com/leanovate/gopter"
 
 	"github.com/rndv-project/rndv/internal/base/suggest"
-	"github.com/rndv-project/rndv/proptest/internal/cases"
-	"github.com/rndv-project/rndv/proptest/internal/plan"
+	"github.com/rndv-project/rndv/internal/gen/cases"
+	"github.com/rndv-project/rndv/internal/gen/plan"
 )
 
 const (

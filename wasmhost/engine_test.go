@@ -16,7 +16,8 @@ import (
 	"github.com/leanovate/gopter/prop"
 
 	"github.com/rndv-project/rndv/internal/gen/armcigen"
-	"github.com/rndv-project/rndv/internal/gen/scenariogen"
+	"github.com/rndv-project/rndv/internal/gen/setup"
+	"github.com/rndv-project/rndv/internal/testkit/exercise"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/wasmhost"
 )
@@ -79,14 +80,14 @@ func TestRandomRunsAgree(t *testing.T) {
 	parameters.MinSuccessfulTests = 120
 	properties := gopter.NewProperties(parameters)
 	properties.Property("native equals Wasm, and the run passes check", prop.ForAll(func(seed uint64) string {
-		setup := scenariogen.RandomSetup(seed)
-		scenario, err := scenariogen.RandomSpec(seed, setup.Thresholds).Build()
+		chosen := setup.Random(seed)
+		scenario, err := exercise.Of(exercise.Case(seed))
 		var file bytes.Buffer
 		if err != nil || scenario.Trace.WriteBinary(&file) != nil {
 			return "no scenario"
 		}
 		e.host.inputs = append(e.host.inputs, file.Bytes())
-		response := e.ask("run", ref.Model{Profile: setup.Profile, Set: setup.Settings, Faults: setup.Faults, Seed: setup.Seed})
+		response := e.ask("run", ref.Model{Profile: chosen.Profile, Set: chosen.Settings, Faults: chosen.Faults, Seed: chosen.Seed})
 		var run ref.RunResponse
 		if err := json.Unmarshal(response.Result, &run); err != nil || run.Outcome != "completed" || t.Failed() {
 			return fmt.Sprint(response.Error, run.Outcome, err)
@@ -111,8 +112,8 @@ func TestOneSidedRunsAgree(t *testing.T) {
 			t.Fatal("no scenario", err)
 		}
 		e.host.inputs = append(e.host.inputs, file.Bytes())
-		setup := scenariogen.RandomSetup(seed)
-		response := e.ask("run", ref.Model{Profile: setup.Profile, Set: append(setup.Settings, armcigen.Settings(seed)...), Faults: setup.Faults, Seed: seed})
+		chosen := setup.Random(seed)
+		response := e.ask("run", ref.Model{Profile: chosen.Profile, Set: append(chosen.Settings, armcigen.Settings(seed)...), Faults: chosen.Faults, Seed: seed})
 		var run ref.RunResponse
 		if err := json.Unmarshal(response.Result, &run); err != nil || run.Outcome != "completed" || run.Verdict != "clean" {
 			t.Fatalf("seed %d: %v %s %+v", seed, err, response.Error, run)

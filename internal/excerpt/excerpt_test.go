@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rndv-project/rndv/internal/gen/scenariogen"
+	"github.com/rndv-project/rndv/internal/testkit/exercise"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/sim"
 	"github.com/rndv-project/rndv/traces"
@@ -24,7 +24,7 @@ func must[T any](value T, err error) T {
 func TestAnExcerptHasNoErrorThatTheWholeRunLacks(t *testing.T) {
 	var messages int64
 	for seed := range uint64(1000) {
-		scenario := must(scenariogen.RandomSpec(seed, scenariogen.RandomSetup(seed).Thresholds).Build())
+		scenario := must(exercise.Of(exercise.Case(seed)))
 		var whole, part bytes.Buffer
 		result := must(sim.Run(scenario.Trace, sim.Options{Seed: seed, Trace: &whole}))
 		from := traces.Time(rand.New(rand.NewPCG(seed, 0)).Int64N(int64(result.Time) + 1))

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/rndv-project/rndv/internal/gen/armcigen"
-	"github.com/rndv-project/rndv/internal/gen/scenariogen"
+	"github.com/rndv-project/rndv/internal/gen/setup"
 	"github.com/rndv-project/rndv/internal/seam"
 	"github.com/rndv-project/rndv/internal/seam/at"
 	"github.com/rndv-project/rndv/ref/check"
@@ -34,14 +34,14 @@ func simulate(input *traces.Trace, options sim.Options) (sim.Result, *traces.Tra
 	return result, must(traces.Parse(file.Bytes()))
 }
 
-func optionsOf(s scenariogen.Setup) sim.Options {
+func optionsOf(s setup.Setup) sim.Options {
 	return sim.Options{Profile: s.Profile, Settings: slices.Concat(s.Settings, armcigen.Settings(s.Seed)), Faults: s.Faults, Seed: s.Seed}
 }
 
 func TestRandomScenariosLeaveTheNaiveModelsMemory(t *testing.T) {
 	taken := map[string]bool{}
 	for seed := range *scenarios {
-		s, options := must(armcigen.RandomSpec(seed).Build()), optionsOf(scenariogen.RandomSetup(seed))
+		s, options := must(armcigen.RandomSpec(seed).Build()), optionsOf(setup.Random(seed))
 		options.OnTransition = func(transition string) { taken[transition] = true }
 		result, run := simulate(s.Trace, options)
 		if err := s.Verify(run); err != nil || result.Outcome != sim.Completed || len(result.Leftovers) > 0 {
@@ -67,7 +67,7 @@ func TestFatalFaultsFailTheRunAndBlameNobody(t *testing.T) {
 	failed := 0
 	for seed := range *scenarios / 2 {
 		s := must(armcigen.RandomSpec(seed).Build())
-		result, run := simulate(s.Trace, optionsOf(scenariogen.RandomSetup(seed).Fatal()))
+		result, run := simulate(s.Trace, optionsOf(setup.Random(seed).Fatal()))
 		if result.Outcome == sim.Failed {
 			failed++
 		} else if err := s.Verify(run); err != nil {
@@ -92,7 +92,7 @@ func TestWrongProgramsAreNotBlamedOnTheLibrary(t *testing.T) {
 				return e.Call == traces.ArmciBarrier && seed%2 == 0 || !e.Call.Collective() && random.IntN(25) == 0
 			})
 		}
-		result, run := simulate(must(armcigen.Encode(traces.Header{}, s.Events)), optionsOf(scenariogen.RandomSetup(seed)))
+		result, run := simulate(must(armcigen.Encode(traces.Header{}, s.Events)), optionsOf(setup.Random(seed)))
 		findings := must(check.Trace(run)).Findings
 		for _, f := range findings {
 			if seen[f.Kind]++; f.Blame == check.Library {

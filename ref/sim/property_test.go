@@ -17,10 +17,11 @@ import (
 	"testing"
 
 	"github.com/leanovate/gopter"
-	"github.com/leanovate/gopter/gen"
 	"github.com/leanovate/gopter/prop"
 
-	"github.com/rndv-project/rndv/internal/gen/scenariogen"
+	"github.com/rndv-project/rndv/internal/gen/cases"
+	"github.com/rndv-project/rndv/internal/gen/setup"
+	"github.com/rndv-project/rndv/internal/testkit/exercise"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/sim"
 	"github.com/rndv-project/rndv/traces"
@@ -33,22 +34,23 @@ var (
 
 // A trial is a random program under a random setup.
 type trial struct {
-	setup    scenariogen.Setup
-	scenario *scenariogen.Scenario
+	setup    setup.Setup
+	scenario *exercise.Scenario
 	observe  func(string)
 }
 
-func newTrial(seed uint64, episodes []uint64, observe func(string)) (trial, error) {
-	setup := scenariogen.RandomSetup(seed)
-	spec := scenariogen.RandomSpec(seed, setup.Thresholds)
-	if episodes != nil {
-		spec.Episodes = episodes
-	}
-	scenario, err := spec.Build()
-	return trial{setup, scenario, observe}, err
+func newTrial(c *cases.Case, observe func(string)) (trial, error) {
+	scenario, err := exercise.Of(c)
+	return trial{setup.Random(c.Seed), scenario, observe}, err
 }
 
-func (t trial) options(s scenariogen.Setup) sim.Options {
+func genCase(p *gopter.GenParameters) *gopter.GenResult {
+	result := gopter.NewGenResult(exercise.Case(p.NextUint64()), cases.Shrinker)
+	result.Sieve = func(c any) bool { return exercise.Fits(c.(*cases.Case)) }
+	return result
+}
+
+func (t trial) options(s setup.Setup) sim.Options {
 	return sim.Options{Profile: s.Profile, Settings: s.Settings, Faults: s.Faults, Seed: s.Seed, OnTransition: t.observe}
 }
 
@@ -80,12 +82,12 @@ func judge(output *traces.Trace, allowed ...check.Kind) error {
 
 // observed is what a simulated trace says of its receives.
 type observed struct {
-	deliveries        [][]scenariogen.Delivery
+	deliveries        [][]exercise.Delivery
 	cancelled, failed int
 }
 
 func observe(output *traces.Trace) observed {
-	o := observed{deliveries: make([][]scenariogen.Delivery, output.Ranks)}
+	o := observed{deliveries: make([][]exercise.Delivery, output.Ranks)}
 	for rank := range traces.WorldRank(output.Ranks) {
 		cursor := output.Cursor(rank)
 		for e := cursor.Next(); e != nil; e = cursor.Next() {
@@ -94,13 +96,13 @@ func observe(output *traces.Trace) observed {
 			}
 			for _, r := range e.Results {
 				switch {
-				case e.Call.Probes() || e.Call == traces.RequestGetStatus:
+				case e.Call.Probes() || e.Call == traces.RequestGetStatus || r.Source == traces.ProcNull:
 				case r.Cancelled:
 					o.cancelled++
 				case r.Error == traces.ErrTruncate:
-					o.deliveries[rank] = append(o.deliveries[rank], scenariogen.Delivery{Source: r.Source, Tag: r.Tag, Truncated: true})
+					o.deliveries[rank] = append(o.deliveries[rank], exercise.Delivery{Source: r.Source, Tag: r.Tag, Truncated: true})
 				case r.HasStatus:
-					o.deliveries[rank] = append(o.deliveries[rank], scenariogen.Delivery{Source: r.Source, Tag: r.Tag, Bytes: r.Bytes, Digest: r.Payload.Digest})
+					o.deliveries[rank] = append(o.deliveries[rank], exercise.Delivery{Source: r.Source, Tag: r.Tag, Bytes: r.Bytes, Digest: r.Payload.Digest})
 				}
 			}
 		}
@@ -108,7 +110,7 @@ func observe(output *traces.Trace) observed {
 	return o
 }
 
-func sorted(list []scenariogen.Delivery, withDigests bool) []scenariogen.Delivery {
+func sorted(list []exercise.Delivery, withDigests bool) []exercise.Delivery {
 	list = slices.Clone(list)
 	for i := range list {
 		if !withDigests {
@@ -118,7 +120,7 @@ func sorted(list []scenariogen.Delivery, withDigests bool) []scenariogen.Deliver
 			list[i].Bytes = -1
 		}
 	}
-	slices.SortFunc(list, func(a, b scenariogen.Delivery) int {
+	slices.SortFunc(list, func(a, b exercise.Delivery) int {
 		return cmp.Or(cmp.Compare(a.Tag, b.Tag), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Bytes, b.Bytes), cmp.Compare(a.Digest, b.Digest))
 	})
 	return list
@@ -165,7 +167,7 @@ func (t trial) replays() error {
 	if err != nil {
 		return err
 	}
-	options := t.options(scenariogen.RandomSetup(^t.setup.Seed))
+	options := t.options(setup.Random(^t.setup.Seed))
 	options.Free, options.Data = t.setup.Seed%3 == 0, t.setup.Seed%7 < 3
 	result, second, err := simulate(first, options)
 	if err != nil {
@@ -252,18 +254,18 @@ func TestProperties(t *testing.T) {
 	taken := map[string]int{}
 	for _, p := range properties {
 		parameters := gopter.DefaultTestParametersWithSeed(1)
-		parameters.MinSuccessfulTests, parameters.MinSize, parameters.MaxSize = p.cases, 1, 12
+		parameters.MinSuccessfulTests = p.cases
 		set := gopter.NewProperties(parameters)
-		set.Property(p.name, prop.ForAll(func(seed uint64, episodes []uint64) string {
-			trial, err := newTrial(seed, episodes, func(transition string) { taken[transition]++ })
+		set.Property(p.name, prop.ForAll(func(c *cases.Case) string {
+			trial, err := newTrial(c, func(transition string) { taken[transition]++ })
 			if err == nil {
 				err = p.holds(trial)
 			}
 			if err != nil {
-				return fmt.Sprintf("%v\nunder %+v", err, trial.setup)
+				return fmt.Sprintf("%v\nunder %+v\n%+v", err, trial.setup, c.Episodes)
 			}
 			return ""
-		}, gen.UInt64().WithShrinker(gopter.NoShrinker), gen.SliceOf(gen.UInt64().WithShrinker(gopter.NoShrinker))))
+		}, genCase))
 		set.TestingRun(t, gopter.ConsoleReporter(false))
 	}
 	all := declaredTransitions(t)
@@ -306,7 +308,7 @@ func TestSoak(t *testing.T) {
 	}
 	failures := 0
 	for seed := *soakFrom; seed < *soakFrom+*soak && failures < 10; seed++ {
-		trial, err := newTrial(seed, nil, nil)
+		trial, err := newTrial(exercise.Case(seed), nil)
 		if err == nil && seed%10 == 9 {
 			err = trial.failsCleanly()
 		} else if err == nil && seed%10 == 8 {

@@ -10,7 +10,7 @@ import (
 	"os"
 
 	"github.com/rndv-project/rndv/internal/calls/program"
-	"github.com/rndv-project/rndv/ref"
+	"github.com/rndv-project/rndv/ref/sim"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -51,12 +51,7 @@ type piece struct {
 // loadRun loads a trace, or for a scenario its run on the model, which has times and says what each wildcard took.
 func loadRun(t *traces.Trace) (*program.Program, error) {
 	if t.Kind == traces.Scenario {
-		var file bytes.Buffer
-		_, err := ref.Run(t, ref.RunRequest{}, ref.RunOutputs{Trace: &file})
-		if err == nil {
-			t, err = traces.ParseWithin(file.Bytes(), traces.Limits{Ranks: t.Ranks})
-		}
-		if err != nil {
+		if _, err := sim.Run(t, sim.Options{OnTrace: func(run *traces.Trace) { t = run }}); err != nil {
 			return nil, err
 		}
 	}

@@ -3,7 +3,6 @@
 package armcigen
 
 import (
-	"bytes"
 	"fmt"
 	"math/rand/v2"
 
@@ -74,18 +73,15 @@ func (s Spec) Build() (*Scenario, error) {
 
 // Encode makes a trace of each rank's events.
 func Encode(header traces.Header, events [][]traces.Event) (*traces.Trace, error) {
-	var file bytes.Buffer
 	header.Ranks = len(events)
-	w := traces.NewWriter(&file, header)
+	w := traces.NewWriter(nil, header)
 	for rank := range events {
 		for i := range events[rank] {
 			w.Write(traces.WorldRank(rank), &events[rank][i])
 		}
 	}
-	if err := w.Close(); err != nil {
-		return nil, err
-	}
-	return traces.Parse(file.Bytes())
+	err := w.Close()
+	return w.Trace(), err
 }
 
 // A WrongByte is the first difference between a run and the naive model.

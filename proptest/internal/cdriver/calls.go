@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rndv-project/rndv/internal/gen/cases"
 	"github.com/rndv-project/rndv/internal/gen/cwriter"
+	"github.com/rndv-project/rndv/internal/gen/plan"
 	"github.com/rndv-project/rndv/internal/mpi"
-	"github.com/rndv-project/rndv/proptest/internal/cases"
-	"github.com/rndv-project/rndv/proptest/internal/plan"
 	"github.com/rndv-project/rndv/traces"
 )
 

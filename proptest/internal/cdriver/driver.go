@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rndv-project/rndv/proptest/internal/plan"
+	"github.com/rndv-project/rndv/internal/gen/plan"
 	"github.com/rndv-project/rndv/ref/check"
 )
 

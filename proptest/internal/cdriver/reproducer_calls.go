@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/rndv-project/rndv/internal/gen/cwriter"
-	"github.com/rndv-project/rndv/proptest/internal/plan"
+	"github.com/rndv-project/rndv/internal/gen/plan"
 )
 
 var keptCall = regexp.MustCompile(`keep\(\$slot, (\w+\([^;]*\))\);`)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rndv-project/rndv/proptest/internal/plan"
+	"github.com/rndv-project/rndv/internal/gen/plan"
 )
 
 // A question is something that a reproducer may ask of a library. It asks only those that show its fault.

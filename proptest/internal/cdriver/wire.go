@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rndv-project/rndv/proptest/internal/cases"
-	"github.com/rndv-project/rndv/proptest/internal/plan"
+	"github.com/rndv-project/rndv/internal/gen/cases"
+	"github.com/rndv-project/rndv/internal/gen/plan"
 	"github.com/rndv-project/rndv/ref/datatype"
 )
 

@@ -1,7 +1,6 @@
 package shrink
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"slices"
@@ -46,18 +45,15 @@ func (s *shrinker) write(units []unit, ranks []traces.WorldRank) (*traces.Trace,
 	if len(points) == 0 {
 		return nil, errors.New("nothing is left")
 	}
-	var file bytes.Buffer
-	d.out = traces.NewWriter(&file, header)
+	d.out = traces.NewWriter(nil, header)
 	for _, at := range points {
 		if at.Rank != d.rank {
 			d.rank, d.next = at.Rank, 0
 		}
 		d.writeCall(at, s.event(at))
 	}
-	if err := d.out.Close(); err != nil {
-		return nil, err
-	}
-	return traces.ParseWithin(file.Bytes(), traces.Limits{Ranks: len(ranks)})
+	err := d.out.Close()
+	return d.out.Trace(), err
 }
 
 // points lists the calls that post or complete the operations that stay.

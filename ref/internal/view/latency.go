@@ -1,7 +1,6 @@
 package view
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 	"strings"
@@ -69,8 +68,7 @@ func curveOf(name string, options sim.Options) (Curve, error) {
 }
 
 func pingPong(size int64, rounds int, options sim.Options) (sim.Result, error) {
-	var file bytes.Buffer
-	w := traces.NewWriter(&file, traces.Header{Ranks: 2, Payload: traces.PayloadNone})
+	w := traces.NewWriter(nil, traces.Header{Ranks: 2, Payload: traces.PayloadNone})
 	for turn := range 2 * rounds {
 		from := traces.WorldRank(turn % 2)
 		b := traces.Buffer{Peer: traces.CommRank(1 - from), Count: size, Place: traces.At, Addr: 1 << 30}
@@ -81,9 +79,5 @@ func pingPong(size int64, rounds int, options sim.Options) (sim.Result, error) {
 	if err := w.Close(); err != nil {
 		return sim.Result{}, err
 	}
-	t, err := traces.Parse(file.Bytes())
-	if err != nil {
-		return sim.Result{}, err
-	}
-	return sim.Run(t, options)
+	return sim.Run(w.Trace(), options)
 }

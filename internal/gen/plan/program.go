@@ -78,6 +78,8 @@ type Side struct {
 	Tag    int     `json:"tag"`
 	Counts []int64 `json:"counts,omitempty"`
 	Displs []int64 `json:"displs,omitempty"`
+	// TooLong says that a send's receive truncates it.
+	TooLong bool `json:"-"`
 }
 
 // Buffer is memory with guard bytes on both sides of its data.

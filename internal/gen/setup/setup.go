@@ -1,4 +1,5 @@
-package scenariogen
+// Package setup makes random settings and faults for the simulator.
+package setup
 
 import (
 	"fmt"
@@ -16,26 +17,26 @@ type Setup struct {
 	Thresholds []int64
 }
 
-// RandomSetup returns a profile with tight limits, and faults that it survives.
-func RandomSetup(seed uint64) Setup {
-	b := &builder{random: rand.New(rand.NewPCG(seed, 4))}
-	s := Setup{Profile: pick(b, "ib", "ib", "ib", "portals4", "llc"), Seed: seed}
+// Random returns a profile with tight limits, and faults that it survives.
+func Random(seed uint64) Setup {
+	random := rand.New(rand.NewPCG(seed, 4))
+	s := Setup{Profile: pick(random, "ib", "ib", "ib", "portals4", "llc"), Seed: seed}
 	set := func(key string, value any) { s.Settings = append(s.Settings, fmt.Sprint(key, "=", value)) }
 	maybe := func(p float64, key string, values ...any) {
-		if b.chance(p) {
-			set(key, pick(b, values...))
+		if random.Float64() < p {
+			set(key, pick(random, values...))
 		}
 	}
 	threshold := func(key string, standard int64, others ...int64) int64 {
-		if b.chance(0.9) {
-			standard = pick(b, others...)
+		if random.Float64() < 0.9 {
+			standard = pick(random, others...)
 			set(key, standard)
 		}
 		s.Thresholds = append(s.Thresholds, standard)
 		return standard
 	}
 
-	rails := pick(b, 1, 1, 2, 3, 4)
+	rails := pick(random, 1, 1, 2, 3, 4)
 	set("rails", rails)
 	maybe(0.3, "ranks_per_node", 2, 3)
 	maybe(0.5, "iov_limit", 1, 3)
@@ -43,11 +44,11 @@ func RandomSetup(seed uint64) Setup {
 	maybe(0.3, "skew", 0, "100us")
 	if s.Profile == "portals4" {
 		short := threshold("eager_limit", 2048, 0, 64, 500)
-		set("long_protocol", pick(b, "eager", "rndv"))
+		set("long_protocol", pick(random, "eager", "rndv"))
 		maybe(0.3, "send_slots", 1, 3)
-		if b.chance(0.6) {
-			set("overflow_blocks", pick(b, 1, 2))
-			set("overflow_block_size", max(1, short*pick[int64](b, 1, 3)))
+		if random.Float64() < 0.6 {
+			set("overflow_blocks", pick(random, 1, 2))
+			set("overflow_block_size", max(1, short*pick[int64](random, 1, 3)))
 		}
 	} else {
 		threshold("eager_limit", 16<<10, 0, 64, 500, 3000)
@@ -57,9 +58,10 @@ func RandomSetup(seed uint64) Setup {
 		maybe(0.3, "pin_limit", "4KiB", "16KiB")
 	}
 	if s.Profile == "ib" {
-		transport := pick(b, "rc", "rc", "ud", "hybrid")
-		if set("transport", transport); transport != "ud" {
-			set("protocol", pick(b, "rput", "rput", "rget", "rget", "r3"))
+		transport := pick(random, "rc", "rc", "ud", "hybrid")
+		set("transport", transport)
+		if transport != "ud" {
+			set("protocol", pick(random, "rput", "rput", "rget", "rget", "r3"))
 		}
 		if transport != "rc" {
 			s.Thresholds = append(s.Thresholds, threshold("ud_mtu", 2048, 256, 1024)-40)
@@ -84,8 +86,8 @@ func RandomSetup(seed uint64) Setup {
 	if rails > 1 {
 		faults = append(faults, "rail-down", "rail-down:0.05", "rail-down:0.05")
 	}
-	for range b.random.IntN(4) {
-		if fault := pick(b, faults...); !slices.Contains(s.Faults, fault) {
+	for range random.IntN(4) {
+		if fault := pick(random, faults...); !slices.Contains(s.Faults, fault) {
 			s.Faults = append(s.Faults, fault)
 		}
 	}
@@ -94,17 +96,19 @@ func RandomSetup(seed uint64) Setup {
 
 // Fatal returns the setup with a fault or a limit that it may not survive.
 func (s Setup) Fatal() Setup {
-	b := &builder{random: rand.New(rand.NewPCG(s.Seed, 5))}
+	random := rand.New(rand.NewPCG(s.Seed, 5))
 	s.Faults, s.Settings = slices.Clone(s.Faults), slices.Clone(s.Settings)
-	switch b.random.IntN(6) {
+	switch random.IntN(6) {
 	case 0:
 		s.Faults, s.Settings = append(s.Faults, "rail-down:0.1"), append(s.Settings, "rails=1")
 	case 1:
 		s.Faults, s.Settings = append(s.Faults, "drop:0.3"), append(s.Settings, "retry_count=1", "ud_retries=2")
 	case 2:
-		s.Settings = append(s.Settings, pick(b, "cq_size=1", "rnr_retry=1"))
+		s.Settings = append(s.Settings, pick(random, "cq_size=1", "rnr_retry=1"))
 	default:
-		s.Faults = append(s.Faults, pick(b, "nic-error:0.01", "nic-error:0.1"))
+		s.Faults = append(s.Faults, pick(random, "nic-error:0.01", "nic-error:0.1"))
 	}
 	return s
 }
+
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

@@ -27,7 +27,7 @@ var MPIKinds = []string{
 // Gen returns a gopter generator of *Case, with its shrinker.
 func Gen(p Profile) gopter.Gen {
 	return func(params *gopter.GenParameters) *gopter.GenResult {
-		return gopter.NewGenResult(generate(p, params.NextUint64()), Shrinker)
+		return gopter.NewGenResult(Generate(p, params.NextUint64()), Shrinker)
 	}
 }
 
@@ -37,7 +37,8 @@ type generator struct {
 	enabled    map[string]bool
 }
 
-func generate(p Profile, seed uint64) *Case {
+// Generate returns the case of a seed.
+func Generate(p Profile, seed uint64) *Case {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 6)), thresholds: p.Thresholds(seed), enabled: map[string]bool{}}
 	c := &Case{Ranks: p.Ranks, Seed: seed, EagerLimit: g.thresholds[0]}
 	const attempts = 200

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rndv-project/rndv/internal/gen/cases"
 	"github.com/rndv-project/rndv/internal/gen/typegen"
-	"github.com/rndv-project/rndv/proptest/internal/cases"
 )
 
 // transfer is one message with its buffers.
@@ -181,6 +181,7 @@ func (c *compiler) send(t *transfer) {
 		const overhead = 1024 // above any library's MPI_BSEND_OVERHEAD
 		c.Ranks[t.from].Attached += 2 * (t.size + overhead)
 	}
+	t.send.TooLong = t.options[0].Truncated
 	t.sendSlot = c.call(t.from, Op{Name: name, Comm: t.comm, Send: t.send, Recv: noSide})
 	if t.Send == "send-init" {
 		c.onRequests(t.from, "start", t.sendSlot)

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/rndv-project/rndv/internal/gen/cases"
 	"github.com/rndv-project/rndv/internal/gen/typegen"
-	"github.com/rndv-project/rndv/proptest/internal/cases"
 	"github.com/rndv-project/rndv/ref/datatype"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rndv-project/rndv/internal/gen/cases"
 	"github.com/rndv-project/rndv/internal/gen/typegen"
-	"github.com/rndv-project/rndv/proptest/internal/cases"
 )
 
 // part is one member's share of a collective.

@@ -1,18 +1,23 @@
 package plan
 
 import (
-	"bytes"
 	"slices"
 
-	"github.com/rndv-project/rndv/proptest/internal/cases"
+	"github.com/rndv-project/rndv/internal/gen/cases"
 	"github.com/rndv-project/rndv/traces"
 )
 
 // Scenario returns the program as a trace, which the model and the other commands
 // take. A trace cannot branch, so it leaves out a cancel that may go either way.
 func (p *Program) Scenario() (*traces.Trace, error) {
-	var out bytes.Buffer
-	w := traces.NewWriter(&out, traces.Header{Ranks: len(p.Ranks)})
+	w := traces.NewWriter(nil, traces.Header{Ranks: len(p.Ranks)})
+	p.Events(w, func(rank traces.WorldRank, _ *Op, e traces.Event) { w.Write(rank, &e) })
+	err := w.Close()
+	return w.Trace(), err
+}
+
+// Events defines the scenario's communicators and types in w, in the order of Comms, and visits each rank's calls.
+func (p *Program) Events(w *traces.Writer, visit func(traces.WorldRank, *Op, traces.Event)) {
 	comms := map[string]traces.CommID{"": traces.World}
 	for _, name := range p.Comms {
 		c := traces.Comm{Name: name, Overtaking: name == "overtaking"}
@@ -62,14 +67,10 @@ func (p *Program) Scenario() (*traces.Trace, error) {
 			}
 			// A call that may return with some of its requests is made until none can be left.
 			for n := 0; n == 0 || e.Call.Chooses() && n < len(e.Requests); n++ {
-				w.Write(traces.WorldRank(rank), &e)
+				visit(traces.WorldRank(rank), op, e)
 			}
 		}
 	}
-	if err := w.Close(); err != nil {
-		return nil, err
-	}
-	return traces.Parse(out.Bytes())
 }
 
 func (op *Op) event(send, recv traces.Buffer) traces.Event {

@@ -237,3 +237,22 @@ func Example() {
 	// {"end": true}
 	// MPI_Recv
 }
+
+func TestATraceInMemoryIsTheFilesTrace(t *testing.T) {
+	for _, data := range [][]byte{read(t, "testdata/v1.jsonl"), read(t, "testdata/v1-armci.jsonl"), encode(t, exchange(9000, true))} {
+		stored := parse(t, data)
+		w := traces.NewWriter(nil, stored.Header)
+		w.CopyTables(&stored.Tables)
+		for rank, events := range eventsOf(t, stored) {
+			for i := range events {
+				w.Write(traces.WorldRank(rank), &events[i])
+			}
+		}
+		if w.Trace() != nil || w.Close() != nil {
+			t.Fatal("the trace is there before Close, or that fails")
+		}
+		if kept := w.Trace(); !reflect.DeepEqual(eventsOf(t, kept), eventsOf(t, stored)) || kept.Features(0) != stored.Features(0) {
+			t.Error("the trace in memory has other events")
+		}
+	}
+}

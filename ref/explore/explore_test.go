@@ -216,3 +216,16 @@ func Example() {
 	fmt.Println(races[0].Consequence.Kind)
 	// Output: deadlock
 }
+
+// Rank 0 needs nobody's data for a scan, so its send may come before rank 1's (6.11).
+func TestARankMayLeaveAScanEarly(t *testing.T) {
+	for collective, want := range map[string]int{"scan": 1, "exscan": 1, "allreduce": 0} {
+		_, races, _ := search(t, naive.Script(recorded,
+			collective+"; send peer=2; finalize",
+			"send peer=2; "+collective+"; finalize",
+			"recv peer=any got=1/0/1; "+collective+"; recv peer=0 got=0/0/1; finalize"), explore.Options{})
+		if len(races) != want {
+			t.Errorf("%s: %d races, want %d", collective, len(races), want)
+		}
+	}
+}

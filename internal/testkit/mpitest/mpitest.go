@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 )
 
@@ -78,4 +79,25 @@ func (m MPI) Compile(t testing.TB, source string, flags ...string) string {
 // Launch returns the command line that starts program on that many ranks.
 func (m MPI) Launch(ranks int, program ...string) []string {
 	return append([]string{m.Run, "-np", strconv.Itoa(ranks)}, program...)
+}
+
+// Standard returns the text of each section of MPI 5.0 by its number, or skips the test.
+func Standard(t testing.TB) map[string]string {
+	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
+	files, _ := filepath.Glob(filepath.Join(strings.TrimSpace(string(root)), "../shared/standard/*.txt"))
+	if err != nil || len(files) == 0 {
+		t.Skip("the text of the standard is not beside the checkout")
+	}
+	sections := map[string]string{}
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for section := range strings.SplitSeq("\n"+string(text), "\n## ") {
+			number, _, _ := strings.Cut(section, " ")
+			sections[number] = section
+		}
+	}
+	return sections
 }

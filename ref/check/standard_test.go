@@ -1,0 +1,231 @@
+package check_test
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rndv-project/rndv/internal/testkit/mpitest"
+	"github.com/rndv-project/rndv/ref/check"
+	"github.com/rndv-project/rndv/traces"
+)
+
+// A clause is one rule of the checker: a program that keeps it, and one like it that does not.
+// Both are Scripts with the ranks separated by "|".
+type clause struct {
+	section, name, header string
+	legal, wrong          string
+	kind                  check.Kind
+	ranks                 []traces.WorldRank
+	calls                 string // that the finding names, each as rank:index:call
+}
+
+type ranks = []traces.WorldRank
+
+const (
+	vector    = "type=vector(2,1,2,int)"
+	simulated = `, "kind": "simulation", "direct_accesses": true`
+	shared    = "armci_malloc address=4096 size=1024; "
+	mutexes   = "armci_create_mutexes count=1; "
+	misjudged = recorded + "\n" +
+		`{"define": "type", "name": "v", "type": "vector(2, 1, 2, int)", "library": {"size": 8, "extent": 16, "true_extent": 12}}`
+)
+
+var standard = []clause{
+	{"2.3", "a buffer that is written is no other argument", scenario,
+		"sendrecv peer=0 buffer=8 recv_buffer=9", "sendrecv peer=0 buffer=8 recv_buffer=8",
+		check.BufferOverlap, ranks{0}, "0:0:sendrecv 0:0:sendrecv"},
+	{"2.5.1", "an opaque object is freed", scenario,
+		"type_create " + vector + "; type_free " + vector, "type_create " + vector,
+		check.HandleLeak, ranks{0}, "0:0:type_create"},
+
+	{"3.2.1", "a destination is a rank of the communicator", scenario,
+		"send peer=1 | recv peer=0", "send peer=2 | ",
+		check.InvalidArgument, ranks{0}, "0:0:send"},
+	{"3.2.3", "tags up to 32767 are portable", scenario,
+		"send peer=1 tag=32767 | recv peer=0 tag=any", "send peer=1 tag=32768 | recv peer=0 tag=any",
+		check.Portability, ranks{0}, "0:0:send"},
+	{"3.2.4", "a message fits its receive", scenario,
+		"send peer=1 count=4 | recv peer=0 count=4", "send peer=1 count=5 | recv peer=0 count=4",
+		check.Truncation, ranks{0, 1}, "0:0:send 1:0:recv"},
+	{"3.2.4", "only an overflow is an overflow error", recorded,
+		"send peer=1 | recv peer=0 got=0/0/1", "send peer=1 | recv peer=0 error=truncate got=0/0/1",
+		check.Status, ranks{0, 1}, "0:0:send 1:0:recv"},
+	{"3.2.4", "a receive gets the message's bytes", recorded,
+		"send peer=1 digest=0000000a | recv peer=0 got=0/0/1/0000000a", "send peer=1 digest=0000000a | recv peer=0 got=0/0/1/0000000b",
+		check.Payload, ranks{0, 1}, "0:0:send 1:0:recv"},
+	{"3.2.5", "a status has the message's tag", recorded,
+		"send peer=1 tag=3 | recv peer=0 tag=3 got=0/3/1", "send peer=1 tag=3 | recv peer=0 tag=3 got=0/4/1",
+		check.Status, ranks{1}, "1:0:recv"},
+	{"3.3.1", "basic types match", scenario,
+		"send peer=1 " + vector + " | recv peer=0 count=2 type=int", "send peer=1 " + vector + " | recv peer=0 count=2 type=float",
+		check.TypeMismatch, ranks{0, 1}, "0:0:send 1:0:recv"},
+	{"3.3.1", "MPI_BYTE matches only itself", scenario,
+		"send peer=1 count=8 | recv peer=0 count=8", "send peer=1 count=8 | recv peer=0 type=double",
+		check.TypeMismatch, ranks{0, 1}, "0:0:send 1:0:recv"},
+	{"3.4", "a ready send follows its receive", scenario,
+		"barrier; rsend peer=1 | irecv peer=0 request=1; barrier; wait request=1",
+		"barrier; rsend peer=1 | barrier; irecv peer=0 request=1; wait request=1",
+		check.ReadySend, ranks{0, 1}, "0:1:rsend 1:1:irecv"},
+	{"3.4", "a synchronous send waits for its receive", recorded,
+		"ssend peer=1; barrier | recv peer=0; barrier", "ssend peer=1; barrier | barrier; recv peer=0",
+		check.EarlyCompletion, ranks{0, 1}, "0:0:ssend 1:0:barrier"},
+	{"3.5", "a receive waits for its message", scenario,
+		"send peer=1; recv peer=1 | recv peer=0; send peer=0", "recv peer=1; send peer=1 | recv peer=0; send peer=0",
+		check.Deadlock, ranks{0, 1}, "0:0:recv 1:0:recv"},
+	{"3.5", "a safe program needs no buffering", scenario,
+		"sendrecv peer=1 | sendrecv peer=0", "send peer=1; recv peer=1 | send peer=0; recv peer=0",
+		check.UnsafeSend, ranks{0, 1}, "0:0:send 1:0:send"},
+	{"3.5", "a job stands still only where a rank does not come", hung,
+		"recv peer=1 got=1/0/1 | send peer=0", "recv peer=1 … | init",
+		check.Stall, ranks{0, 1}, "1:0:init 0:0:recv"},
+	{"3.5", "messages do not overtake", recorded,
+		"bsend peer=1 tag=1; bsend peer=1 tag=2 | recv peer=0 tag=any got=0/1/1; recv peer=0 tag=any got=0/2/1",
+		"bsend peer=1 tag=1; bsend peer=1 tag=2 | recv peer=0 tag=any got=0/2/1; recv peer=0 tag=any got=0/1/1",
+		check.Overtaking, ranks{0, 1}, "0:0:bsend 0:1:bsend 1:0:recv"},
+	{"3.5", "a matched pair makes progress", hung,
+		"send peer=1 | recv peer=0 got=0/0/1", "send peer=1 … | recv peer=0 …",
+		check.LostMessage, ranks{0, 1}, "0:0:send 1:0:recv"},
+	{"3.7.2", "a send's buffer stays as it is", recorded,
+		"isend peer=1 request=1 digest=00000001; wait request=1 got=///00000001 | recv peer=0",
+		"isend peer=1 request=1 digest=00000001; wait request=1 got=///00000002 | recv peer=0",
+		check.BufferModified, ranks{0}, "0:0:isend 0:1:wait"},
+	{"3.7.2", "a receive's buffer is left alone", scenario,
+		"irecv peer=1 request=1 buffer=8; recv peer=1 buffer=9; wait request=1 | send peer=0; send peer=0",
+		"irecv peer=1 request=1 buffer=8; recv peer=1 buffer=8; wait request=1 | send peer=0; send peer=0",
+		check.BufferOverlap, ranks{0}, "0:0:irecv 0:1:recv"},
+	{"3.7.4", "a poll ends only if its message is sent", hung,
+		"iprobe peer=1 flag=false repeat=900; recv peer=1 got=1/0/1 | send peer=0", "iprobe peer=1 flag=false repeat=900 | recv peer=0 …",
+		check.Deadlock, ranks{0}, "0:0:iprobe"},
+	{"3.8.2", "a matched probe's message is received", scenario,
+		"bsend peer=1 | mprobe peer=0; mrecv", "bsend peer=1 | mprobe peer=0",
+		check.RequestLeak, ranks{1}, "1:0:mprobe"},
+
+	{"5.1.6", "a type's bounds follow from its type map", misjudged,
+		"", "type_create type=v; type_free type=v",
+		check.Datatype, ranks{0}, "0:0:type_create"},
+	{"5.1.11", "a receive's entries do not overlap", scenario,
+		"send peer=1 type=vector(2,2,1,int) | recv peer=0 count=4 type=int", "send peer=1 count=4 type=int | recv peer=0 type=vector(2,2,1,int)",
+		check.BufferOverlap, ranks{1}, "1:0:recv"},
+
+	{"6.1", "a collective's sizes match exactly", scenario,
+		"bcast count=2 type=int | bcast type=contiguous(2,int)", "bcast count=1 type=int | bcast count=2 type=int",
+		check.CollectiveMismatch, ranks{0, 1}, "0:0:bcast 1:0:bcast"},
+	{"6.3", "no rank leaves a barrier before all have entered", recorded,
+		"barrier; send peer=1 | barrier; recv peer=0", "barrier; send peer=1 | recv peer=0; barrier",
+		check.EarlyCompletion, ranks{0, 1}, "0:0:barrier 1:0:recv"},
+	{"6.14", "collectives come in the same order", scenario,
+		"barrier; bcast | barrier; bcast", "barrier; bcast | bcast; barrier",
+		check.CollectiveMismatch, ranks{0, 1}, "0:0:barrier 1:0:bcast"},
+	{"6.14", "a collective may synchronize", scenario,
+		"bcast root=0; send peer=1 | bcast root=0; recv peer=0", "bcast root=0; send peer=1 | recv peer=0; bcast root=0",
+		check.UnsafeSend, ranks{0, 1}, "0:0:bcast 1:0:recv"},
+
+	{"11.2.1", "MPI_Init comes first", scenario,
+		"init; barrier", "barrier; init", check.Lifecycle, ranks{0}, "0:0:barrier"},
+	{"11.2.1", "MPI_Init comes once", scenario,
+		"init", "init; init", check.Lifecycle, ranks{0}, "0:1:init"},
+	{"11.2.2", "MPI_Finalize comes last", scenario,
+		"barrier; finalize", "finalize; barrier", check.Lifecycle, ranks{0}, "0:1:barrier"},
+	{"11.2.2", "a process finalizes before it exits", crashed + `, "processes": [{"exit": {"cause": "exit"}}]`,
+		"init; finalize", "init; barrier", check.Lifecycle, ranks{0}, "0:1:barrier"},
+	{"11.2.2", "a finalized rank sends nothing more", scenario,
+		"recv peer=1 | send peer=0", "recv peer=1 | finalize", check.Deadlock, ranks{0, 1}, "0:0:recv"},
+	{"11.2.2", "every operation is completed", scenario,
+		"isend peer=1 request=1; wait request=1 | recv peer=0", "isend peer=1 request=1 | recv peer=0",
+		check.RequestLeak, ranks{0}, "0:0:isend"},
+	{"11.2.2", "every message is received", scenario,
+		"bsend peer=1 | recv peer=0", "bsend peer=1 | finalize", check.UnmatchedSend, ranks{0}, "0:0:bsend"},
+	{"11.4.2", "an abort ends the job", scenario,
+		"finalize | finalize", "finalize | abort code=3", check.Aborted, ranks{1}, "1:0:abort"},
+
+	{"12.3", "a put's source stays as it is", scenario,
+		shared + "armci_nbput peer=0 remote=4096 local=64 bytes=8 handle=1; armci_wait handle=1; store address=64 bytes=8",
+		shared + "armci_nbput peer=0 remote=4096 local=64 bytes=8 handle=1; store address=64 bytes=8; armci_wait handle=1",
+		check.BufferModified, ranks{0}, "0:1:armci_nbput 0:2:store"},
+	{"12.3", "a get's destination is left alone", scenario,
+		shared + "armci_nbget peer=0 remote=4096 local=64 bytes=8 handle=1; armci_wait handle=1; load address=64 bytes=8",
+		shared + "armci_nbget peer=0 remote=4096 local=64 bytes=8 handle=1; load address=64 bytes=8; armci_wait handle=1",
+		check.BufferOverlap, ranks{0}, "0:1:armci_nbget 0:2:load"},
+	{"12.3.1", "a put lies within its target's memory", scenario,
+		shared + "armci_put peer=1 remote=5112 bytes=8 |" + shared, shared + "armci_put peer=1 remote=5113 bytes=8 |" + shared,
+		check.OutOfBounds, ranks{0, 1}, "0:1:armci_put 1:0:armci_malloc"},
+	{"12.5.3", "an unlock follows its lock", scenario,
+		mutexes + "armci_lock peer=0 mutex=0; armci_unlock peer=0 mutex=0", mutexes + "armci_unlock peer=0 mutex=0",
+		check.InvalidArgument, ranks{0}, "0:1:armci_unlock"},
+	{"12.7", "conflicting accesses are ordered", scenario,
+		shared + "armci_put peer=1 remote=4096 bytes=8; armci_barrier |" + shared + "armci_barrier; load address=4096 bytes=8",
+		shared + "armci_put peer=1 remote=4096 bytes=8 |" + shared + "load address=4096 bytes=8",
+		check.RMARace, ranks{0, 1}, "0:1:armci_put 1:1:load"},
+	{"12.7", "a read sees the writes before it", simulated,
+		shared + `store address=4096 data=07; load address=4096 bytes=1 status={"data":"07"}`,
+		shared + `store address=4096 data=07; load address=4096 bytes=1 status={"data":"08"}`,
+		check.Payload, ranks{0}, "0:2:load"},
+	{"12.7.1", "atomics take effect one at a time", simulated,
+		shared + "armci_fetch_add peer=0 remote=4096 value=1 old=0 |" + shared + "armci_fetch_add peer=0 remote=4096 value=1 old=1",
+		shared + "armci_fetch_add peer=0 remote=4096 value=1 old=0 |" + shared + "armci_fetch_add peer=0 remote=4096 value=1 old=5",
+		check.Payload, ranks{1}, "1:1:armci_fetch_add"},
+	{"12.7.3", "a lock waits for its holder", scenario,
+		mutexes + "armci_lock peer=0 mutex=0; armci_unlock peer=0 mutex=0; armci_lock peer=0 mutex=0; armci_unlock peer=0 mutex=0",
+		mutexes + "armci_lock peer=0 mutex=0; armci_lock peer=0 mutex=0",
+		check.Deadlock, ranks{0}, "0:2:armci_lock"},
+}
+
+func TestTheStandard(t *testing.T) {
+	var tried []string
+	for _, c := range standard {
+		t.Run(c.section+" "+c.name, func(t *testing.T) {
+			header, legal := c.header, strings.Split(c.legal, "|")
+			if header == misjudged {
+				header, legal = strings.Replace(header, "16", "12", 1), []string{c.wrong}
+			}
+			for rank := range legal {
+				if header == hung {
+					legal[rank] += fin
+				}
+			}
+			if found := judge(t, script(header, legal...)).Findings; len(found) > 0 {
+				t.Errorf("the legal program has %+v", found)
+			}
+			found := judge(t, script(c.header, strings.Split(c.wrong, "|")...)).Findings
+			if len(found) != 1 {
+				t.Fatalf("the wrong program has %+v", found)
+			}
+			f, calls := found[0], []string{}
+			for _, e := range f.Events {
+				calls = append(calls, fmt.Sprintf("%d:%d:%s", e.Rank, e.Index, e.Call))
+			}
+			if f.Kind != c.kind || f.Section != c.section || !slices.Equal(f.Ranks, c.ranks) || strings.Join(calls, " ") != c.calls {
+				t.Errorf("found %s of section %s, with ranks %v and calls %v", f.Kind, f.Section, f.Ranks, calls)
+			}
+			tried = append(tried, f.Rule)
+		})
+	}
+	for _, rule := range declaredRules(t) {
+		if !slices.Contains(tried, rule[2]) {
+			t.Errorf("no clause breaks the rule %q", rule[2])
+		}
+	}
+}
+
+// declaredRules returns each rule's source, section and text.
+func declaredRules(t *testing.T) [][]string {
+	source, err := os.ReadFile("rules.go")
+	rules := regexp.MustCompile(`= rule\{"([\d.]+)", \w+, \w+,\s*"([^"]+)"`).FindAllStringSubmatch(string(source), -1)
+	if err != nil || len(rules) != strings.Count(string(source), "= rule{") {
+		t.Fatalf("read only %d rules: %v", len(rules), err)
+	}
+	return rules
+}
+
+func TestEveryCitedSectionExists(t *testing.T) {
+	sections := mpitest.Standard(t)
+	for _, rule := range declaredRules(t) {
+		if sections[rule[1]] == "" {
+			t.Errorf("there is no section %s", rule[1])
+		}
+	}
+}

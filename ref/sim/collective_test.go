@@ -1,0 +1,55 @@
+package sim_test
+
+import (
+	"testing"
+
+	"github.com/rndv-project/rndv/internal/mpi"
+	"github.com/rndv-project/rndv/internal/testkit/naive"
+	"github.com/rndv-project/rndv/ref/sim"
+	"github.com/rndv-project/rndv/traces"
+)
+
+// Two groups of unlike size, with the root in the larger.
+func TestEveryCollectiveRunsBetweenTwoGroups(t *testing.T) {
+	const header = "\n" + `{"define": "comm", "name": "x", "ranks": [2, 0], "remote": [1]}`
+	for row := range mpi.Calls {
+		if row.Class != mpi.Collective || row.Flow.IsPrefix() {
+			continue
+		}
+		var ranks []string
+		for rank, root := range []string{"root", "1", "proc_null"} {
+			peers, own := "[5000]", "[2500,2500]"
+			if rank == 1 {
+				peers, own = "[5000,5000]", "[5000]"
+			}
+			call := row.Text + " comm=x"
+			for _, part := range []struct {
+				when bool
+				text string
+			}{
+				{row.Takes(mpi.Count), " count=5000"},
+				{row.Takes(mpi.Counts) && !row.Scatters(), " counts=" + peers},
+				{row.Takes(mpi.Counts) && row.Scatters(), " counts=" + own},
+				{row.Scatters() && !row.Takes(mpi.Counts) && rank == 1, " recv_count=10000"},
+				{row.Takes(mpi.Root), " root=" + root},
+				{row.Takes(mpi.NewRequest), " request=1; wait request=1"},
+			} {
+				if part.when {
+					call += part.text
+				}
+			}
+			ranks = append(ranks, call)
+		}
+		scenario, err := traces.Parse([]byte(naive.Script(header, ranks...)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		result, run, err := simulate(scenario, sim.Options{})
+		if err == nil {
+			err = judge(run)
+		}
+		if err != nil || result.Outcome != sim.Completed || result.Incomplete != "" || len(result.Leftovers) > 0 {
+			t.Errorf("%s: %v, %+v", row.C, err, result)
+		}
+	}
+}

@@ -207,7 +207,8 @@ func (l *Link) deliverHead() {
 	if !frame.Cargo.Ready() {
 		return
 	}
-	if l.head = frame.next; l.head != nil {
+	l.head = frame.next
+	if l.head != nil {
 		l.Resume(l.head.due)
 	}
 	frame.Cargo.Arrive()

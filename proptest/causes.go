@@ -77,7 +77,8 @@ func (s *session) explain(ctx context.Context, seen sighting, index int) error {
 		id = nameOf(seen.fault, needs)
 	}
 	found := &cause{id: id, needs: needs, smallest: smallest, index: index, count: 1, repeats: repeats, strays: seen.fault.Stray || smallest.fault.Stray}
-	if s.file(found); found.corrupts() {
+	s.file(found)
+	if found.corrupts() {
 		s.runner.reset()
 	}
 	return nil
@@ -94,7 +95,8 @@ func (s *session) file(c *cause) {
 		return
 	}
 	known := s.causes[i]
-	if known.count += c.count; len(encode(c.smallest.Case)) < len(encode(known.smallest.Case)) {
+	known.count += c.count
+	if len(encode(c.smallest.Case)) < len(encode(known.smallest.Case)) {
 		known.smallest = c.smallest
 	}
 	known.strays = known.strays || c.strays

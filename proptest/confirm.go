@@ -31,7 +31,8 @@ func (s *session) confirmAll(ctx context.Context, library confirmer, causes []*c
 			<-turns
 		})
 	}
-	if all.Wait(); ctx.Err() != nil {
+	all.Wait()
+	if ctx.Err() != nil {
 		return nil
 	}
 	return cmp.Or(errs...)
@@ -64,7 +65,8 @@ func (c *cause) reproducers() []string {
 				e.Arrival = cmp.Or(e.Arrival, arrival)
 			}
 		}
-		if ordered.Legalize(); fault.Kind == check.Datatype || encode(ordered) == encode(seen.Case) {
+		ordered.Legalize()
+		if fault.Kind == check.Datatype || encode(ordered) == encode(seen.Case) {
 			continue
 		}
 		fault.Offset = plan.None // its slot has moved

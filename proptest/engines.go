@@ -161,7 +161,8 @@ func (e *engines) run(ctx context.Context, batch []*cases.Case, _ time.Duration)
 			alone := *c
 			alone.Episodes = c.Episodes[i : i+1]
 			var f *plan.Fault
-			if f, o.program = e.runEpisode(&alone); f != nil {
+			f, o.program = e.runEpisode(&alone)
+			if f != nil {
 				f.Episode = i
 				o.faults = faultsOf(f)
 			}
@@ -241,7 +242,8 @@ func compareMatchers(engine Matcher, steps []cases.Step) *plan.Fault {
 		}
 		if want := take(right, followed, i); got != want {
 			f := newFault(check.Overtaking, "order", "step %d returns %d, and must return %d (-1 is no match)", i, got, want)
-			if f.Events = []check.Event{stepEvent(steps, i)}; got == NoMatch {
+			f.Events = []check.Event{stepEvent(steps, i)}
+			if got == NoMatch {
 				f.Kind, f.Symptom = check.LostMessage, "missed"
 			} else if want == NoMatch {
 				f.Kind, f.Symptom = check.Status, "mismatched"
@@ -265,7 +267,8 @@ func observePacking(engine Datatypes, p *plan.Program, fragment int64) []plan.Ob
 	for i := range p.Types {
 		t := &p.Types[i]
 		bounds, err := engine.Define(constructorOf(t))
-		if seen.Types[i] = (plan.Built{Refused: err != nil, Bounds: bounds}); err != nil {
+		seen.Types[i] = (plan.Built{Refused: err != nil, Bounds: bounds})
+		if err != nil {
 			return observed
 		}
 		assumed = assumed && bounds.Size == t.Size() && bounds.LB == t.LB() && bounds.Extent == t.Extent()

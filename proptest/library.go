@@ -81,7 +81,8 @@ func (r *libraryRunner) run(ctx context.Context, batch []*cases.Case, patience t
 				programs, ran = append(programs, p), append(ran, pending[k])
 			}
 		}
-		if pending = nil; len(programs) == 0 {
+		pending = nil
+		if len(programs) == 0 {
 			break
 		}
 		results, err := r.driver.Run(ctx, programs, patience)

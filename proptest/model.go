@@ -69,7 +69,8 @@ func each(ctx context.Context, batch []*cases.Case, run func(*cases.Case) (outco
 		if err != nil || ctx.Err() != nil {
 			return outcomes, err
 		}
-		if outcomes = append(outcomes, o); len(o.faults) > 0 {
+		outcomes = append(outcomes, o)
+		if len(o.faults) > 0 {
 			break // the run may want no more
 		}
 	}

@@ -86,7 +86,8 @@ func (c *cause) failure() Failure {
 	for _, e := range f.Events {
 		f.Ranks = append(f.Ranks, e.Rank)
 	}
-	if slices.Sort(f.Ranks); len(f.Ranks) == 0 {
+	slices.Sort(f.Ranks)
+	if len(f.Ranks) == 0 {
 		f.Ranks = append(f.Ranks, 0)
 	}
 	f.Ranks = slices.Compact(f.Ranks)

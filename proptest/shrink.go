@@ -51,7 +51,8 @@ func (s *session) shrink(ctx context.Context, seen sighting) (_ sighting, repeat
 				return seen, false, err
 			}
 		}
-		if tries /= 4; found == nil {
+		tries /= 4
+		if found == nil {
 			s.runner.reset()
 			return seen, false, nil
 		}
@@ -112,7 +113,8 @@ func (s *session) descend(ctx context.Context, best sighting, tries int) (sighti
 		for _, c := range batch[:done] {
 			tried[encode(c)] = true
 		}
-		if batch = batch[done:]; found != nil && sameType(*found, best) {
+		batch = batch[done:]
+		if found != nil && sameType(*found, best) {
 			best, batch, next = *found, nil, cases.Shrinker(found.Case)
 		}
 	}

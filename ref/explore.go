@@ -86,7 +86,8 @@ func Explore(t *traces.Trace, request ExploreRequest, outputs ExploreOutputs) (*
 			Cause: check.WorkCutShort, What: "other schedules: " + search.Reason, Help: "replay rerun --no-buffering tries the real program on the strictest library",
 		})
 	}
-	if response.Coverage.Complete = len(response.LeftOut) == 0; !response.Coverage.Complete {
+	response.Coverage.Complete = len(response.LeftOut) == 0
+	if !response.Coverage.Complete {
 		response.Complete, response.Reason = false, cmp.Or(search.Reason, "a part of the job is left out")
 	}
 	response.Verdict = verdictOf(response.Findings, report.Unfinished, request.Strict)

@@ -108,7 +108,8 @@ func Stats(t *traces.Trace, _ StatsRequest) (*StatsResponse, error) {
 	}
 	s.Duration = max(s.last-s.first, 0)
 	for call, stats := range s.calls {
-		if stats.Call = traces.Call(call).String(); stats.Count > 0 {
+		stats.Call = traces.Call(call).String()
+		if stats.Count > 0 {
 			s.ByCall, s.Calls = append(s.ByCall, stats), s.Calls+stats.Count
 		}
 	}

@@ -112,7 +112,8 @@ func (r *WhyResponse) addWire(t *traces.Trace, model Model) error {
 	options := model.options()
 	options.OnWire = func(e sim.WireEvent) {
 		if e.Message != nil && slices.Contains(messages, program.Point{Rank: traces.WorldRank(e.Message.Rank), Index: e.Message.Index}) {
-			if r.WireTotal++; len(r.Wire) < maxWireEvents {
+			r.WireTotal++
+			if len(r.Wire) < maxWireEvents {
 				r.Wire = append(r.Wire, e)
 			}
 		}

@@ -27,7 +27,8 @@ func (s *scanner) uint() (v uint64) {
 	for shift := 0; s.at < len(s.b) && shift < 64; shift += 7 {
 		c := s.b[s.at]
 		s.at++
-		if v |= uint64(c&0x7f) << (shift & 63); c < 0x80 {
+		v |= uint64(c&0x7f) << (shift & 63)
+		if c < 0x80 {
 			return v
 		}
 	}

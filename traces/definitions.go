@@ -31,7 +31,8 @@ func (t *Tables) commDefinition(id int) definition {
 }
 
 func (t *Tables) typeDefinition(id int) definition {
-	return definition{Define: "type", ID: int32(id), Name: t.Types[id].Name, Type: t.Types[id].Expr, Library: t.Types[id].Library}
+	return definition{Define: "type", ID: int32(id), Name: t.Types[id].Name,
+		Type: t.Types[id].Expr, Library: t.Types[id].Library}
 }
 
 func (t *Tables) siteDefinition(id int) definition {
@@ -110,7 +111,8 @@ func (g *groupReader) read(raw json.RawMessage) ([]WorldRank, error) {
 			group = append(group, WorldRank(r))
 		}
 	}
-	if g.budget -= 4 * int64(len(group)); g.budget < 0 {
+	g.budget -= 4 * int64(len(group))
+	if g.budget < 0 {
 		return nil, errors.New("the communicators' member lists are over the memory limit; --max-expanded raises it")
 	}
 	if err := distinct(group); err != nil {

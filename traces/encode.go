@@ -64,7 +64,8 @@ func appendInts[T ~int32 | ~int64 | ~uint64](b []byte, list []T) []byte {
 func (b *Buffer) hasLists() bool { return len(b.Counts)+len(b.Displs)+len(b.Types) > 0 }
 
 func (b *Buffer) isZero() bool {
-	return b.Count|int64(b.Peer)|int64(b.Tag)|int64(b.Type)|int64(b.Place) == 0 && !b.Uncommitted && !b.hasLists() && b.Payload.isEmpty()
+	return b.Count|int64(b.Peer)|int64(b.Tag)|int64(b.Type)|int64(b.Place) == 0 &&
+		!b.Uncommitted && !b.hasLists() && b.Payload.isEmpty()
 }
 
 func (p *Payload) isEmpty() bool { return !p.HasDigest && len(p.Data) == 0 }
@@ -139,7 +140,8 @@ func (c *encoder) encode(e *Event, clock Time) Time {
 }
 
 func (c *encoder) buffer(b *Buffer) {
-	flags := b.Payload.flags() | bit(b.hasLists(), flagLists) | bit(b.Uncommitted, flagUncommitted) | uint64(b.Place)<<placeShift
+	flags := b.Payload.flags() | bit(b.hasLists(), flagLists) | bit(b.Uncommitted,
+		flagUncommitted) | uint64(b.Place)<<placeShift
 	s := append(c.shape, byte(flags))
 	s = appendInt(appendInt(appendInt(appendInt(s, b.Peer), b.Tag), b.Type), b.Count)
 	if b.Place == At {
@@ -148,7 +150,8 @@ func (c *encoder) buffer(b *Buffer) {
 	if b.hasLists() {
 		s = appendInts(appendInts(appendInts(s, b.Counts), b.Displs), b.Types)
 	}
-	if c.shape = s; !b.Payload.isEmpty() {
+	c.shape = s
+	if !b.Payload.isEmpty() {
 		c.payload(&b.Payload)
 	}
 }
@@ -159,7 +162,8 @@ func (c *encoder) result(r *Result) {
 	if r.HasStatus {
 		s = appendInt(appendInt(appendInt(s, r.Source), r.Tag), r.Bytes)
 	}
-	if c.shape = s; !r.Payload.isEmpty() {
+	c.shape = s
+	if !r.Payload.isEmpty() {
 		c.payload(&r.Payload)
 	}
 }

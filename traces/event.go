@@ -81,7 +81,8 @@ type Event struct {
 	// significant on this rank is zero.
 	Send, Recv Buffer
 
-	// Name is the procedure's own, where Call stands for several: "win_fence" for Unmodelled, "type_vector" for TypeCreate.
+	// Name is the procedure's own, where Call stands for several: "win_fence" for
+	// Unmodelled, "type_vector" for TypeCreate.
 	Name     string
 	Requests []RequestID // what the wait and test families, start, cancel and free are given
 	Started  []Payload   // for a start, empty or one for each of Requests: what its send holds
@@ -209,7 +210,8 @@ const (
 )
 
 var errorNames = [...]string{
-	"success", "truncate", "in_status", "other", "buffer", "count", "type", "tag", "comm", "rank", "request", "root", "op", "arg",
+	"success", "truncate", "in_status", "other", "buffer", "count", "type", "tag",
+	"comm", "rank", "request", "root", "op", "arg",
 }
 
 func (c ErrorClass) String() string { return nameOf(errorNames[:], int(c)) }

@@ -21,7 +21,8 @@ const (
 	LacksBuffers Gap = "buffers"
 	// LacksCommunicators: messages of one envelope may belong to different communicators.
 	LacksCommunicators Gap = "communicators"
-	// LacksProcesses: the job had calls outside these ranks' MPI_COMM_WORLD: in spawned processes, a second launch or a session.
+	// LacksProcesses: the job had calls outside these ranks' MPI_COMM_WORLD: in
+	// spawned processes, a second launch or a session.
 	LacksProcesses Gap = "processes"
 )
 

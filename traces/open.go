@@ -113,7 +113,8 @@ var (
 )
 
 func openBinary(source io.ReaderAt, size int64, limits Limits) (*Trace, error) {
-	x := indexer{in: bufio.NewReaderSize(io.NewSectionReader(source, 0, size), int(min(size, 256<<10))), size: size, empty: new(stream)}
+	x := indexer{in: bufio.NewReaderSize(io.NewSectionReader(source, 0, size), int(min(size, 256<<10))),
+		size: size, empty: new(stream)}
 	if err := x.readHeader(source, limits); err != nil {
 		return nil, err
 	}
@@ -240,7 +241,8 @@ func (x *indexer) apply(head frameHead) error {
 // salvage keeps the whole events of a chunk that the end of the file cuts.
 func (x *indexer) salvage(head frameHead) {
 	s := scanner{b: x.body}
-	if scanOutcomes(&s, nil, 0); head.kind != chunkFrame || s.failed {
+	scanOutcomes(&s, nil, 0)
+	if head.kind != chunkFrame || s.failed {
 		return
 	}
 	d := decoder{tables: &x.trace.Tables}

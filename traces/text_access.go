@@ -32,7 +32,8 @@ func readAccess(o *object, e *Event) {
 		e.Value = o.need(name).int64(0)
 	}
 	if c.TakesHandle() {
-		if e.Request = NullRequest; o.has("handle") || !c.Transfers() {
+		e.Request = NullRequest
+		if o.has("handle") || !c.Transfers() {
 			e.Request = readRequest(o.need("handle"))
 		}
 	}
@@ -131,7 +132,8 @@ func scaleJSON(a *Access) string {
 		case Long:
 			text, rest = itoa(int64(binary.LittleEndian.Uint64(rest))), rest[8:]
 		case Float, Complex:
-			text, rest = strconv.FormatFloat(float64(math.Float32frombits(binary.LittleEndian.Uint32(rest))), 'g', -1, 32), rest[4:]
+			text, rest = strconv.FormatFloat(float64(math.Float32frombits(binary.LittleEndian.Uint32(rest))),
+				'g', -1, 32), rest[4:]
 		default:
 			text, rest = strconv.FormatFloat(math.Float64frombits(binary.LittleEndian.Uint64(rest)), 'g', -1, 64), rest[8:]
 		}

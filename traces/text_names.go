@@ -38,7 +38,8 @@ type creator struct {
 	parent CommID
 }
 
-// derivation identifies a communicator as MPI does: by the parent, the call's place among its constructors, and the color.
+// derivation identifies a communicator as MPI does: by the parent, the call's
+// place among its constructors, and the color.
 type derivation struct {
 	parent  CommID
 	ordinal int
@@ -141,7 +142,8 @@ func (n *textNames) newComm(o *object, rank WorldRank, e *Event, line int) CommI
 		}
 		d := n.derivedBy[made]
 		if d == nil {
-			d = &derivedComm{parent: e.Comm, line: line, split: e.Call == CommSplit || e.Comm == Self, keys: map[WorldRank]int32{}}
+			d = &derivedComm{parent: e.Comm, line: line, split: e.Call == CommSplit ||
+				e.Comm == Self, keys: map[WorldRank]int32{}}
 			d.id = n.writer.AddComm(Comm{Name: name})
 			n.derivedBy[made], n.derived = d, append(n.derived, d)
 		}

@@ -47,7 +47,8 @@ func fromUTF16(in io.Reader, bigEndian bool, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("UTF-16 text of over %s is refused; save it as UTF-8, or raise --max-expanded", FormatSize(limit))
+		return nil, fmt.Errorf("UTF-16 text of over %s is refused; save it as UTF-8, or raise --max-expanded",
+			FormatSize(limit))
 	}
 	var order binary.ByteOrder = binary.LittleEndian
 	if bigEndian {

@@ -92,7 +92,8 @@ func (w *textWriter) writeDefinitions(t *Tables) {
 	for id := range t.Types {
 		d := t.typeDefinition(id)
 		w.types = append(w.types, toJSON(cmp.Or(d.Name, d.Type)))
-		if d.ID = 0; id > 0 {
+		d.ID = 0
+		if id > 0 {
 			w.println(toJSON(d))
 		}
 	}

@@ -82,7 +82,8 @@ type Cursor struct {
 // Cursor returns a cursor before a rank's first event.
 func (t *Trace) Cursor(rank WorldRank) *Cursor {
 	s := t.streams[rank]
-	return &Cursor{trace: t, rank: rank, features: s.features, chunks: s.chunks, late: s.late, index: -1, decoder: decoder{tables: &t.Tables}}
+	return &Cursor{trace: t, rank: rank, features: s.features, chunks: s.chunks,
+		late: s.late, index: -1, decoder: decoder{tables: &t.Tables}}
 }
 
 // Next returns the next event, or nil after the last or an error. The event

@@ -47,7 +47,8 @@ func NewWriter(out io.Writer, header Header) *Writer {
 		header.Kind = Scenario
 	}
 	w := &Writer{out: out, header: header}
-	if w.err = (Limits{Ranks: math.MaxInt32}).checkHeader(&header); w.err != nil {
+	w.err = (Limits{Ranks: math.MaxInt32}).checkHeader(&header)
+	if w.err != nil {
 		w.tables = newTables(0)
 		return w
 	}

@@ -84,7 +84,8 @@ func (c *conformCommand) Run() error {
 		}
 	}
 	report, err := proptest.Run(ctx, target, options)
-	if bar.finish(); err != nil {
+	bar.finish()
+	if err != nil {
 		return err
 	}
 	if err := c.write(report); err != nil {
@@ -190,12 +191,14 @@ func printConformance(r *proptest.Report) {
 func printFailure(f *proptest.Failure, seed uint64) {
 	const longest = 16 // calls of a shrunk case that are worth reading
 	shown := f.Finding
-	if shown.Count, shown.Blame, shown.Ranks = 0, "", nil; len(f.Calls) > 0 && len(f.Calls) <= longest {
+	shown.Count, shown.Blame, shown.Ranks = 0, "", nil
+	if len(f.Calls) > 0 && len(f.Calls) <= longest {
 		shown.Events = slices.Clone(f.Calls)
 	}
 	for i := range shown.Events {
 		e := &shown.Events[i]
-		if e.Source = " "; slices.ContainsFunc(f.Events, func(at check.Event) bool { return at.Rank == e.Rank && at.Index == e.Index }) {
+		e.Source = " "
+		if slices.ContainsFunc(f.Events, func(at check.Event) bool { return at.Rank == e.Rank && at.Index == e.Index }) {
 			e.Source = "← here"
 		}
 	}

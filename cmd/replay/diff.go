@@ -66,7 +66,8 @@ func (c *diffCommand) print(r *ref.DiffResponse) {
 		rows = append(rows, []string{d.Name, c.A, cmp.Or(d.A, "(none)")}, []string{"", c.B, cmp.Or(d.B, "(none)")})
 	}
 	section("The circumstances differ", rows)
-	if printOmissions("not compared", r.LeftOut); r.Complete {
+	printOmissions("not compared", r.LeftOut)
+	if r.Complete {
 		return
 	}
 	label, found := "incomplete", "the runs differ in the part that was compared"

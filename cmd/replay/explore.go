@@ -52,7 +52,8 @@ func (c *exploreCommand) Run() error {
 	bar := &progress{title: "exploring"}
 	var witness bytes.Buffer
 	q := question{
-		op: "explore", inputs: []string{c.Trace}, reading: c.inputFlags, writers: map[ref.Stream]io.Writer{ref.ProgressStream: bar},
+		op: "explore", inputs: []string{c.Trace}, reading: c.inputFlags,
+		writers: map[ref.Stream]io.Writer{ref.ProgressStream: bar},
 		params: ref.ExploreRequest{
 			Budget: c.Budget, Shard: c.Shard.number, Shards: c.Shard.of,
 			Strict: c.Strict, Witness: c.Race - 1, Format: format, Inline: len(c.Launcher) > 0,
@@ -90,22 +91,26 @@ func (c *exploreCommand) confirm(r *ref.ExploreResponse) error {
 	defer file.Close()
 	ctx, release := untilStopped()
 	defer release()
-	job := record.Job{Command: c.Launcher, MPICC: c.MPICC, Timeout: c.Timeout, Still: c.Stall, Stdout: os.Stderr, Stderr: os.Stderr, Log: os.Stderr}
-	return confirm.Findings(ctx, job, trace, r, func(f check.Finding) { warn("trying on the real program: %s", f.Message) })
+	job := record.Job{Command: c.Launcher, MPICC: c.MPICC, Timeout: c.Timeout, Still: c.Stall,
+		Stdout: os.Stderr, Stderr: os.Stderr, Log: os.Stderr}
+	return confirm.Findings(ctx, job, trace, r,
+		func(f check.Finding) { warn("trying on the real program: %s", f.Message) })
 }
 
 func (c *exploreCommand) print(r *ref.ExploreResponse) {
 	printFindings(r.Findings, c.Trace)
 	printOmissions("not searched", r.LeftOut)
 	if r.Followed > 0 {
-		labelled(cyan, "followed", counted(r.Followed, "wildcard")+" whose sender the program acts on; it is taken to serve those senders alike in any order")
+		labelled(cyan, "followed", counted(r.Followed, "wildcard")+
+			" whose sender the program acts on; it is taken to serve those senders alike in any order")
 	}
 	switch {
 	case c.Output == "" && (len(c.Launcher) > 0 || len(r.Races) == 0):
 	case c.Output == "":
 		labelled(green, "next", "add -o WITNESS to keep the schedule, or -- LAUNCHER… to try it on the real program")
 	case len(r.Races) > 0 && r.Races[c.Race-1].Unbuffered:
-		labelled(green, "witness", fmt.Sprintf("replay run %s --set eager_limit=0, or replay rerun %[1]s --no-buffering", shellWord(c.Output)))
+		labelled(green, "witness", fmt.Sprintf("replay run %s --set eager_limit=0, or replay rerun %[1]s --no-buffering",
+			shellWord(c.Output)))
 	case len(r.Races) > 0:
 		labelled(green, "witness", fmt.Sprintf("replay run %s, or replay rerun %[1]s", shellWord(c.Output)))
 	default:
@@ -120,5 +125,6 @@ func (c *exploreCommand) print(r *ref.ExploreResponse) {
 	case c.Shard.of > 1:
 		extent = "this shard is complete"
 	}
-	fmt.Fprintf(stdout, "%s: %s (%s, %s)\n", verdictText(r.Findings, r.Unfinished, r.Complete), extent, counted(r.Choices, "choice"), counted(r.States, "state"))
+	fmt.Fprintf(stdout, "%s: %s (%s, %s)\n", verdictText(r.Findings, r.Unfinished, r.Complete),
+		extent, counted(r.Choices, "choice"), counted(r.States, "state"))
 }

@@ -136,7 +136,8 @@ func printPositions(positions []check.Position) {
 		default:
 			row[1], row[2] = "no call recorded", ""
 		}
-		if row = append(row, ""); len(p.Ranks) == 1 && p.PID != 0 {
+		row = append(row, "")
+		if len(p.Ranks) == 1 && p.PID != 0 {
 			row[3] = fmt.Sprintf("on %s, pid %d", p.Host, p.PID)
 		}
 		rows = append(rows, row)

@@ -65,7 +65,8 @@ func (f jobFlags) record(job record.Job) (*recording, error) {
 		r.Result, err = job.Run(ctx, out)
 		return err
 	})
-	if r.trace = job.Dir; isFile(f.Output) {
+	r.trace = job.Dir
+	if isFile(f.Output) {
 		r.trace = f.Output
 	}
 	if r.Result != nil {

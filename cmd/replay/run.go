@@ -65,7 +65,8 @@ func (c *runCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	if warnOfDamage(c.Trace, r.Damage); !c.JSON && !piped {
+	warnOfDamage(c.Trace, r.Damage)
+	if !c.JSON && !piped {
 		printRun(&r, c.Trace)
 	}
 	if r.Outcome == sim.Failed || (r.Outcome == sim.Deadlock && len(r.Findings) == 0) {

@@ -15,7 +15,8 @@ func (s *shard) UnmarshalText(text []byte) error {
 	if err == nil {
 		s.of, err = strconv.Atoi(second)
 	}
-	if s.number = number; err != nil || s.of < 1 || number < 0 || number > s.of {
+	s.number = number
+	if err != nil || s.of < 1 || number < 0 || number > s.of {
 		return fmt.Errorf("%q is not a shard: write i/n, such as 2/8", text)
 	}
 	return nil

@@ -25,7 +25,8 @@ func (c *statsCommand) Run() error {
 	if err := c.ask(question{op: "stats", params: ref.StatsRequest{}, inputs: []string{c.Trace}, reading: c.inputFlags}, &r); err != nil {
 		return err
 	}
-	if warnOfDamage(c.Trace, r.Damage); c.JSON {
+	warnOfDamage(c.Trace, r.Damage)
+	if c.JSON {
 		return nil
 	}
 	say("%s: %s, %s, %s, %s", r.Kind, counted(r.Ranks, "rank"), counted(r.Calls, "call"), counted(r.Messages, "message"), counted(r.Bytes, "byte"))

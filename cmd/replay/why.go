@@ -30,7 +30,8 @@ func (c *whyCommand) Run() error {
 	request := ref.WhyRequest{Model: c.model()}
 	rankText, indexText, indexed := strings.Cut(c.Call, ":")
 	rank, err := strconv.ParseInt(rankText, 10, 32)
-	if request.Rank = traces.WorldRank(rank); indexed && err == nil {
+	request.Rank = traces.WorldRank(rank)
+	if indexed && err == nil {
 		request.Index = new(int64)
 		*request.Index, err = strconv.ParseInt(indexText, 10, 64)
 	}
@@ -76,7 +77,8 @@ func remarkRows(remarks []ref.Remark) (rows [][]string) {
 }
 
 func printOperation(op ref.Operation, r *ref.WhyResponse) {
-	if fmt.Fprintln(stdout); op.Posted.Index != r.Call.Index || len(r.Operations) > 1 {
+	fmt.Fprintln(stdout)
+	if op.Posted.Index != r.Call.Index || len(r.Operations) > 1 {
 		fmt.Fprintln(stdout, styled(bold, strings.TrimSpace("For "+strings.Join(eventRow(op.Posted), "  "))))
 	}
 	say("%s%s.", strings.ToUpper(op.Summary[:1]), op.Summary[1:])

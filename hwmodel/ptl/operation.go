@@ -165,7 +165,8 @@ func (t *transit) land(target *NI, p *portal, e *Entry, offset int64) {
 	if e.Options&ManageLocal == 0 {
 		return
 	}
-	if e.used += t.answer.Length; e.Length-e.used < e.MinFree && target.Unlink(e) {
+	e.used += t.answer.Length
+	if e.Length-e.used < e.MinFree && target.Unlink(e) {
 		target.push(Event{Kind: AutoUnlink, User: e.User, Initiator: target.host.ID, Label: hwmodel.NoLabel})
 	}
 }
@@ -180,7 +181,8 @@ func (t *transit) conclude() {
 		}
 		t.target().push(e)
 	}
-	if e.Kind, e.User, e.Initiator = Ack, t.User, t.Target; t.isGet {
+	e.Kind, e.User, e.Initiator = Ack, t.User, t.Target
+	if t.isGet {
 		e.Kind = Reply
 	}
 	t.initiator.push(e)

@@ -151,7 +151,8 @@ func (ni *NI) Append(index int, list List, e *Entry) {
 		claimed := p.unexpected.Remove(h)
 		claimed.event.User = e.User
 		ni.push(claimed.event)
-		if ni.release(claimed.entry); e.Options&UseOnce != 0 {
+		ni.release(claimed.entry)
+		if e.Options&UseOnce != 0 {
 			return
 		}
 	}
@@ -161,7 +162,8 @@ func (ni *NI) Append(index int, list List, e *Entry) {
 
 // release notes that one of an overflow entry's messages has been claimed.
 func (ni *NI) release(e *Entry) {
-	if e.headers--; e.headers == 0 && !e.linked {
+	e.headers--
+	if e.headers == 0 && !e.linked {
 		ni.push(Event{Kind: AutoFree, User: e.User, Initiator: ni.host.ID, Label: hwmodel.NoLabel})
 	}
 }

@@ -60,7 +60,8 @@ func (cq *CQ) Poll() *Completion {
 		cq.subnet.recycle(cq.polled)
 	}
 	w := cq.head
-	if cq.polled = w; w == nil {
+	cq.polled = w
+	if w == nil {
 		return nil
 	}
 	cq.head = w.next

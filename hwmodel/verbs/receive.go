@@ -51,7 +51,8 @@ func (q *ReceiveQueue) take(list []SGE) []SGE {
 	run := &q.runs[q.first]
 	list = append(append(list, run.SGE), run.rest...)
 	run.Addr = run.Addr.Plus(run.Length)
-	if run.count--; run.count == 0 {
+	run.count--
+	if run.count == 0 {
 		q.first++
 	}
 	q.buffers--

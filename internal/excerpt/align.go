@@ -34,7 +34,8 @@ type Channel struct {
 
 func (on Channel) envelope() match.Envelope { return program.Envelope(on.Comm, on.Peer, on.Tag) }
 
-// backlog holds one rank's dropped receives and dropped messages whose other ends were kept. An entry counts those of one channel.
+// backlog holds one rank's dropped receives and dropped messages whose other ends were kept.
+// An entry counts those of one channel.
 type backlog = match.Queues[int64, *int64]
 
 // aligner makes one trace of excerpts that begin at different points on each
@@ -43,7 +44,8 @@ type backlog = match.Queues[int64, *int64]
 type aligner struct {
 	trace *traces.Trace
 	pasts []*Past
-	// begins gives each communicator's first collective that every member still has. Some member has forgotten one that is absent.
+	// begins gives each communicator's first collective that every member still has.
+	// Some member has forgotten one that is absent.
 	begins   map[traces.CommID]int64
 	comms    *comms.Directory
 	backlogs []backlog // by receiver
@@ -72,7 +74,8 @@ func Align(t *traces.Trace, pasts []*Past, out io.Writer) error {
 }
 
 func newAligner(t *traces.Trace, pasts []*Past) *aligner {
-	return &aligner{trace: t, pasts: pasts, begins: map[traces.CommID]int64{}, comms: comms.New(&t.Tables), backlogs: make([]backlog, t.Ranks)}
+	return &aligner{trace: t, pasts: pasts, begins: map[traces.CommID]int64{},
+		comms: comms.New(&t.Tables), backlogs: make([]backlog, t.Ranks)}
 }
 
 // eachRank visits the ranks' calls, with the counts starting anew for each.
@@ -167,7 +170,8 @@ func (a *aligner) sendHidden(e, posting *traces.Event, slot int) bool {
 	return dropped
 }
 
-// receiveHidden counts a receive, and reports whether its send, or for an open wildcard any that it might get, has been dropped.
+// receiveHidden counts a receive, and reports whether its send, or for an open
+// wildcard any that it might get, has been dropped.
 func (a *aligner) receiveHidden(e, posting *traces.Event, slot int) bool {
 	on := Channel{e.Comm, e.Recv.Peer, e.Recv.Tag}
 	outcome, known := posting.OutcomeAt(slot)
@@ -220,7 +224,8 @@ func (a *aligner) hide(e *traces.Event) {
 	switch {
 	case k.OneSided(): // what was allocated and locked is not summarized
 		*e = traces.Event{
-			Name: k.String(), Site: e.Site, Thread: e.Thread, Start: e.Start, Duration: e.Duration, Pending: e.Pending, Stack: e.Stack,
+			Name: k.String(), Site: e.Site, Thread: e.Thread, Start: e.Start,
+			Duration: e.Duration, Pending: e.Pending, Stack: e.Stack,
 		}
 	case k.OverNewComm():
 		if e.NewComm > traces.Self && a.roundHidden(e.NewComm) {
@@ -236,7 +241,8 @@ func (a *aligner) hide(e *traces.Event) {
 	case k == traces.Start || k == traces.Startall:
 		for i, id := range e.Requests {
 			made := a.persistent.Get(int32(id))
-			if made != nil && (made.Call.Sends() && a.sendHidden(made, e, i) || made.Call.Receives() && a.receiveHidden(made, e, i)) {
+			if made != nil && (made.Call.Sends() && a.sendHidden(made, e, i) ||
+				made.Call.Receives() && a.receiveHidden(made, e, i)) {
 				e.Requests[i] = traces.UnknownRequest
 			}
 		}

@@ -37,7 +37,8 @@ func ParseRange(ranks, times string) (Range, error) {
 	if !isRange || fromErr != nil || toErr != nil || from > to {
 		return Range{}, fmt.Errorf("--time is %q, not a range such as 1.5s-2s", times)
 	}
-	return Range{First: traces.WorldRank(low), Last: traces.WorldRank(high), From: traces.Time(from), To: traces.Time(to)}, nil
+	return Range{First: traces.WorldRank(low), Last: traces.WorldRank(high),
+		From: traces.Time(from), To: traces.Time(to)}, nil
 }
 
 // Cut writes a part of a trace. The ranks keep their numbers; those outside the range have no calls.

@@ -167,7 +167,8 @@ func (q *Keys[T]) Matching(p Pattern) iter.Seq[Handle] {
 	return func(yield func(Handle) bool) {
 		first := q.First(p)
 		for h := first; h != None && yield(h); {
-			if h = q.index(p.Ignore).links[h].next; h == first {
+			h = q.index(p.Ignore).links[h].next
+			if h == first {
 				return
 			}
 		}

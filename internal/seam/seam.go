@@ -24,7 +24,8 @@ func (s Site[Subject, Detail]) With(defect func(*Subject, *Detail)) *Hooks {
 	}}
 }
 
-// Resuming offers the cursor of a receive's IOV, and the entries left in it. It is here since package transport cannot import at.
+// Resuming offers the cursor of a receive's IOV, and the entries left in it.
+// It is here since package transport cannot import at.
 const Resuming Site[datatype.Cursor, []datatype.Segment] = 0
 
 // Replacing returns the variant that replaces the number of one point.

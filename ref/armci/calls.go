@@ -92,7 +92,8 @@ func (c *Client) plan(e *traces.Event) []state {
 
 func (c *Client) planTransfer(e *traces.Event) []state {
 	a := e.Access
-	if c.chunks = (chunker{whole: a, size: a.Bytes()}); c.chunks.size == 0 && !a.Notifies {
+	c.chunks = (chunker{whole: a, size: a.Bytes()})
+	if c.chunks.size == 0 && !a.Notifies {
 		return nil
 	}
 	switch {
@@ -129,7 +130,8 @@ func (c *Client) start(states ...state) {
 }
 
 func (c *Client) nextState() {
-	if c.state = idle; len(c.then) > 0 {
+	c.state = idle
+	if len(c.then) > 0 {
 		c.state, c.then = c.then[0], c.then[1:]
 	}
 }
@@ -163,7 +165,8 @@ func (c *Client) step() bool {
 
 func (c *Client) sendChunks() bool {
 	for c.freeBuffer() >= 0 {
-		if c.sendChunk(); c.chunks.finished() {
+		c.sendChunk()
+		if c.chunks.finished() {
 			return true
 		}
 	}
@@ -176,14 +179,16 @@ func (c *Client) sendChunk() {
 	r := request{to: e.Access.Peer, op: operationOf(e.Call), shape: c.chunks.next(c.lib.config.BufferSize)}
 	if r.op == opGet {
 		b := c.send(&r)
-		if b.saved, b.offset, b.handle = r.shape, offset, e.Request; e.Call == traces.ArmciGet {
+		b.saved, b.offset, b.handle = r.shape, offset, e.Request
+		if e.Call == traces.ArmciGet {
 			b.handle = blockingCall
 		}
 		return
 	}
 	c.lib.packed = resize(c.lib.packed, c.chunks.done-offset)
 	r.data = c.lib.packed
-	if clear(r.data); int64(len(e.Send.Payload.Data)) == c.chunks.size {
+	clear(r.data)
+	if int64(len(e.Send.Payload.Data)) == c.chunks.size {
 		copy(r.data, e.Send.Payload.Data[offset:])
 	} else if !c.lib.config.Hollow {
 		gather(&c.Memory, &r.shape, &r.shape.Local, r.data)

@@ -73,7 +73,8 @@ func (c *chunker) cutVector(chunk *traces.Access, room int64) {
 				chunk.Local.Addrs = append(chunk.Local.Addrs, w.Local.Addrs[c.segment]+traces.Addr(c.within))
 			}
 		}
-		if c.within += n; c.within == w.Counts[c.segment] {
+		c.within += n
+		if c.within == w.Counts[c.segment] {
 			c.segment, c.within = c.segment+1, 0
 		}
 	}

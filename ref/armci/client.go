@@ -138,10 +138,12 @@ func (c *Client) onReply(y reply, data []byte, done *verbs.Completion) {
 		c.refused = true
 	case y.op == opGet:
 		c.Took("armci get: the reply → scattered by the saved descriptor")
-		if c.SpendCopying(int64(len(data))); c.lib.config.Hollow {
+		c.SpendCopying(int64(len(data)))
+		if c.lib.config.Hollow {
 			return
 		}
-		if scatter(&c.Memory, &b.saved, &b.saved.Local, data); own {
+		scatter(&c.Memory, &b.saved, &b.saved.Local, data)
+		if own {
 			copy(c.result.Data[b.offset:], data)
 		}
 	case y.op == opLock:

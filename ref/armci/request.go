@@ -92,7 +92,8 @@ func (r *request) encode(b []byte) []byte {
 	}
 	binary.LittleEndian.PutUint32(b, uint32(r.from))
 	binary.LittleEndian.PutUint32(b[4:], uint32(r.to))
-	if b[8], b[10], b[11] = byte(r.op), byte(r.shape.Element), byte(extended); r.shape.Vector {
+	b[8], b[10], b[11] = byte(r.op), byte(r.shape.Element), byte(extended)
+	if r.shape.Vector {
 		b[9] = vector
 	}
 	binary.LittleEndian.PutUint16(b[12:], r.buffer)
@@ -135,7 +136,8 @@ func refusals() []error { return []error{errMalformed, errOutOfBounds, errNoMute
 // decode reads a request that moves at most limit bytes, and refers to b. It
 // trusts no length. On an error it has still read the buffer, if that is there.
 func (r *request) decode(b []byte, limit int64) error {
-	if *r = (request{}); len(b) < headerSize {
+	*r = (request{})
+	if len(b) < headerSize {
 		return errMalformed
 	}
 	word := func(at int) int64 { return int64(binary.LittleEndian.Uint32(b[at:])) }
@@ -163,7 +165,8 @@ func (r *request) decode(b []byte, limit int64) error {
 	if extended > 0 {
 		r.flagAddr, r.flag = traces.Addr(binary.LittleEndian.Uint64(rest)), rest[8:extended]
 	}
-	if r.data = rest[padded(extended):]; !r.readDescriptor(words) || !r.addsUp(limit) {
+	r.data = rest[padded(extended):]
+	if !r.readDescriptor(words) || !r.addsUp(limit) {
 		return errMalformed
 	}
 	return nil

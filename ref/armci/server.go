@@ -79,7 +79,8 @@ func (s *server) onMessage(from asker, message []byte) {
 	}
 	if err == nil {
 		// Events show the server under the rank that it acts for.
-		if s.Rank = transport.WorldRank(r.to); s.Watched() {
+		s.Rank = transport.WorldRank(r.to)
+		if s.Watched() {
 			s.show("receive", r.op.String(), from.rank, int64(len(r.data)), r.fields(), from.label)
 		}
 		err = s.carryOut(from, &r, &s.tenants[r.to-s.first])
@@ -92,7 +93,8 @@ func (s *server) onMessage(from asker, message []byte) {
 
 func (s *server) answer(to asker, y reply, data []byte) {
 	y.buffer = to.buffer
-	if s.post(to.qp, to.rank, &verbs.Request{Header: y.encode(), Inline: data, Label: to.label}); s.Watched() {
+	s.post(to.qp, to.rank, &verbs.Request{Header: y.encode(), Inline: data, Label: to.label})
+	if s.Watched() {
 		s.show("send", y.name(), to.rank, int64(len(data)), y.fields(), to.label)
 	}
 }
@@ -221,7 +223,8 @@ func (s *server) onLock(from asker, number int64, t *tenant) error {
 		t.mutexes[number] = &mutex{}
 	}
 	m := t.mutexes[number]
-	if m.queue = append(m.queue, from); len(m.queue) > 1 {
+	m.queue = append(m.queue, from)
+	if len(m.queue) > 1 {
 		s.Took("armci mutex: held, and asked for → queued")
 		s.Note("queued", from.label, 0)
 		return nil
@@ -236,7 +239,8 @@ func (s *server) onUnlock(from asker, number, ticket int64, t *tenant) error {
 	if m == nil || len(m.queue) == 0 || m.queue[0].rank != from.rank || ticket != m.serving {
 		return errNotHeld
 	}
-	if m.queue, m.serving = m.queue[1:], m.serving+1; len(m.queue) > 0 {
+	m.queue, m.serving = m.queue[1:], m.serving+1
+	if len(m.queue) > 0 {
 		s.Took("armci mutex: unlocked, with waiters → handed to the first")
 		s.answer(m.queue[0], reply{op: opLock, value: m.serving}, nil)
 	}

@@ -44,7 +44,8 @@ func (c *checker) validSide(o *op, m *member, b *traces.Buffer) bool {
 	case b.Peer == traces.AnySource || b.Peer == traces.RootHere:
 		return c.invalid(*k, "the peer cannot be %s here", c.peerText(*k))
 	default:
-		return c.invalid(*k, "there is no rank %d in %s, which has ranks 0 to %d", b.Peer, c.names.Comm(k.comm), len(m.peers)-1)
+		return c.invalid(*k, "there is no rank %d in %s, which has ranks 0 to %d",
+			b.Peer, c.names.Comm(k.comm), len(m.peers)-1)
 	}
 	switch limit := c.trace.TagUB; {
 	case b.Tag == traces.AnyTag && isSend && b.Peer != traces.ProcNull:
@@ -59,7 +60,8 @@ func (c *checker) validSide(o *op, m *member, b *traces.Buffer) bool {
 	if o.side == probeSide {
 		return true
 	}
-	return c.validBuffer(k, b, b.Count, b.Type) && (o.mode != traces.Buffered || b.Peer == traces.ProcNull || c.validBuffering(o))
+	return c.validBuffer(k, b, b.Count, b.Type) && (o.mode != traces.Buffered ||
+		b.Peer == traces.ProcNull || c.validBuffering(o))
 }
 
 // leastTagUB is the highest tag that every library must allow (3.2.3).
@@ -97,7 +99,8 @@ func (c *checker) validBuffer(k *call, b *traces.Buffer, count int64, id traces.
 
 // callFailed reports whether r's call returned an error, or is where a real process stopped.
 func (c *checker) callFailed(r *rank) bool {
-	return r.event.Error != traces.Success || (r.event.Pending && c.trace.Kind == traces.Recording && len(c.trace.Processes) > 0)
+	return r.event.Error != traces.Success ||
+		(r.event.Pending && c.trace.Kind == traces.Recording && len(c.trace.Processes) > 0)
 }
 
 // validBuffering judges a buffered send that cannot fit even an empty buffer. A

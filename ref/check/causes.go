@@ -17,7 +17,8 @@ type idleCalls []call
 func (list *idleCalls) add(k call) {
 	const most = 16
 	for i := range *list {
-		if old := &(*list)[i]; old.site == k.site && old.name == k.name && old.side == k.side && old.peer == k.peer && old.tag == k.tag {
+		if old := &(*list)[i]; old.site == k.site && old.name == k.name &&
+			old.side == k.side && old.peer == k.peer && old.tag == k.tag {
 			*old = k
 			return
 		}
@@ -53,7 +54,8 @@ func (c *checker) explainUnmatched(e *entry, o *op) {
 	}
 	if k, found := c.idlePartner(o, func(k call) bool { return k.peer != traces.ProcNull }); found {
 		c.include(e, k)
-		e.Notes = append(e.Notes, fmt.Sprintf("Rank %d has made a persistent request that fits%s, and has not started it.", k.rank, c.at(k)))
+		e.Notes = append(e.Notes, fmt.Sprintf("Rank %d has made a persistent request that fits%s, and has not started it.",
+			k.rank, c.at(k)))
 		e.Help = "start the request with MPI_Start or MPI_Startall, each time that it is to take part"
 		return
 	}
@@ -109,13 +111,15 @@ func (c *checker) idlePartner(o *op, wanted func(call) bool) (call, bool) {
 	return call{}, false
 }
 
-// explainTheft names an earlier wildcard that took a message which fits a stuck receive, where it could have had another.
+// explainTheft names an earlier wildcard that took a message which fits a stuck
+// receive, where it could have had another.
 func (c *checker) explainTheft(e *entry, o *op) bool {
 	var thief *call
 	var stolen envelope
 	for ch := range o.home.eachChannel {
 		taken := envelope{traces.CommRank(ch.key >> 32), int32(ch.key)}
-		if k := ch.stolenBy; k != nil && o.pattern().takes(taken) && o.pattern() != (envelope{k.peer, k.tag}) && (thief == nil || k.index > thief.index) {
+		if k := ch.stolenBy; k != nil && o.pattern().takes(taken) && o.pattern() != (envelope{k.peer, k.tag}) &&
+			(thief == nil || k.index > thief.index) {
 			thief, stolen = k, taken
 		}
 	}
@@ -123,15 +127,19 @@ func (c *checker) explainTheft(e *entry, o *op) bool {
 		return false
 	}
 	pattern := envelope{thief.peer, thief.tag}
-	if !c.hasOtherMessage(o.home, pattern, o.pattern(), func(int64) bool { return true }) && c.hasFinalizedAll(o.home.peers, o.rank) {
+	if !c.hasOtherMessage(o.home, pattern, o.pattern(), func(int64) bool { return true }) &&
+		c.hasFinalizedAll(o.home.peers, o.rank) {
 		return false // it had no choice, so a message is missing
 	}
 	c.include(e, *thief)
-	note := fmt.Sprintf("The wildcard receive%s took the message of rank %d with tag %d, which fits here too.", c.at(*thief), o.home.peers[stolen.source], stolen.tag)
+	note := fmt.Sprintf("The wildcard receive%s took the message of rank %d with tag %d, which fits here too.",
+		c.at(*thief), o.home.peers[stolen.source], stolen.tag)
 	if others := o.home.unmatched(true, pattern); len(others) > 0 {
-		note += fmt.Sprintf(" It could have taken that of rank %d%s, which nothing receives.", others[0].rank, c.at(others[0].call))
+		note += fmt.Sprintf(" It could have taken that of rank %d%s, which nothing receives.",
+			others[0].rank, c.at(others[0].call))
 	}
-	e.Notes, e.Help = append(e.Notes, note), "name the source in the wildcard receive, or give the two messages different tags"
+	e.Notes, e.Help = append(e.Notes, note),
+		"name the source in the wildcard receive, or give the two messages different tags"
 	return true
 }
 
@@ -139,7 +147,8 @@ func (c *checker) hasFinalizedAll(ranks []traces.WorldRank, except traces.WorldR
 	return !slices.ContainsFunc(ranks, func(id traces.WorldRank) bool { return id != except && !c.hasFinalized(id) })
 }
 
-// hasOtherMessage reports whether the trace has a message of a wanted size that one pattern takes, and another does not.
+// hasOtherMessage reports whether the trace has a message of a wanted size that
+// one pattern takes, and another does not.
 func (c *checker) hasOtherMessage(m *member, pattern, other envelope, wanted func(bytes int64) bool) (found bool) {
 	if c.smallest == nil {
 		c.smallest = map[*member]map[envelope]int64{}
@@ -161,11 +170,14 @@ func (c *checker) hasOtherMessage(m *member, pattern, other envelope, wanted fun
 // blameWildcard says that a truncated message may have been meant for another receive.
 func (c *checker) blameWildcard(f *Finding, send, recv *op) {
 	const narrow = "name the source and tag in the wildcard receive, or give the two kinds of message different tags"
-	f.Message = fmt.Sprintf("rank %d's wildcard receive has room for %d bytes, and takes a message of %d from rank %d", recv.rank, recv.bytes, send.bytes, send.rank)
+	f.Message = fmt.Sprintf("rank %d's wildcard receive has room for %d bytes, and takes a message of %d from rank %d",
+		recv.rank, recv.bytes, send.bytes, send.rank)
 	if c.hasOtherMessage(recv.home, recv.pattern(), send.envelope, func(bytes int64) bool { return bytes <= recv.bytes }) {
-		f.Notes, f.Help = append(f.Notes, "Another message fits the wildcard and its buffer. Which of them it takes is up to the library."), narrow
+		f.Notes, f.Help = append(f.Notes,
+			"Another message fits the wildcard and its buffer. Which of them it takes is up to the library."), narrow
 	} else if !c.scenario && c.trace.Process(recv.rank).Exit != nil {
-		f.Help = "if it was waiting for a message that had yet to be sent, " + narrow + "; if not, find the size with MPI_Probe"
+		f.Help = "if it was waiting for a message that had yet to be sent, " +
+			narrow + "; if not, find the size with MPI_Probe"
 	}
 }
 
@@ -175,7 +187,8 @@ func (c *checker) nearMiss(o *op) string {
 		return ""
 	}
 	if sends := o.home.unmatched(true, envelope{o.envelope.source, traces.AnyTag}); len(sends) > 0 {
-		return fmt.Sprintf("Rank %d has sent it a message with tag %d%s, which nothing receives.", sends[0].rank, sends[0].tag, c.at(sends[0].call))
+		return fmt.Sprintf("Rank %d has sent it a message with tag %d%s, which nothing receives.",
+			sends[0].rank, sends[0].tag, c.at(sends[0].call))
 	}
 	note := ""
 	c.eachMember(func(m *member) {
@@ -184,7 +197,8 @@ func (c *checker) nearMiss(o *op) string {
 		}
 		for _, send := range m.unmatched(true, envelope{traces.AnySource, o.envelope.tag}) {
 			if note == "" && (o.envelope.source == traces.AnySource || o.home.peers[o.envelope.source] == send.rank) {
-				note = fmt.Sprintf("Rank %d has sent it a message with that tag%s, but on %s.", send.rank, c.at(send.call), c.names.Comm(send.comm))
+				note = fmt.Sprintf("Rank %d has sent it a message with that tag%s, but on %s.",
+					send.rank, c.at(send.call), c.names.Comm(send.comm))
 			}
 		}
 	})

@@ -58,7 +58,8 @@ func Trace(t *traces.Trace) (*Report, error) {
 		return nil, err
 	}
 	c.report.Findings, c.report.Complete = c.findings.sorted(), len(c.report.LeftOut) == 0
-	if c.report.Verdict = VerdictOf(c.report.Findings); c.report.Verdict == Clean && c.report.Unfinished {
+	c.report.Verdict = VerdictOf(c.report.Findings)
+	if c.report.Verdict == Clean && c.report.Unfinished {
 		c.report.Verdict = Unfinished
 	}
 	return &c.report, nil

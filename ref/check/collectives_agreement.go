@@ -47,7 +47,8 @@ func (c *checker) sameCollective(rd *round, p *part) bool {
 		c.flagf(ruleCollectiveOrder, []call{first.call, p.call}, "rank %d calls %s where rank %d calls %s",
 			first.call.rank, first.call.name.MPIName(), p.call.rank, p.call.name.MPIName())
 	case p.root >= 0 && p.root != rd.rooted.root:
-		c.flagf(ruleCollectiveArguments, []call{rd.rooted.call, p.call}, "ranks %d and %d name different roots", rd.rooted.call.rank, p.call.rank)
+		c.flagf(ruleCollectiveArguments, []call{rd.rooted.call, p.call}, "ranks %d and %d name different roots",
+			rd.rooted.call.rank, p.call.rank)
 	default:
 		return true
 	}
@@ -90,18 +91,21 @@ func (c *checker) judgePart(rd *round, p, own, peer *part) bool {
 	switch {
 	case row.Scatters():
 		if !slices.Equal(own.recv.counts, p.recv.counts) {
-			c.flagf(ruleCollectiveArguments, []call{own.call, p.call}, "ranks %d and %d give different counts", own.call.rank, p.call.rank)
+			c.flagf(ruleCollectiveArguments, []call{own.call, p.call}, "ranks %d and %d give different counts",
+				own.call.rank, p.call.rank)
 			return false
 		}
 		return c.sameOperator(own, p) && c.agree(own, &own.recv, 0, p, &p.recv, 0)
 	case row.Takes(mpi.Op):
-		return peer == nil || !p.outgoing().significant || c.sameOperator(peer, p) && c.agree(peer, peer.outgoing(), 0, p, p.outgoing(), 0)
+		return peer == nil || !p.outgoing().significant ||
+			c.sameOperator(peer, p) && c.agree(peer, peer.outgoing(), 0, p, p.outgoing(), 0)
 	case row.Flow == mpi.RootToAll:
 		return root == nil || c.agree(root, &root.send, me, p, p.incoming(), 0)
 	case row.Flow == mpi.AllToRoot:
 		return root == nil || c.agree(p, &p.send, 0, root, &root.recv, me)
 	case !row.Takes(mpi.Counts):
-		return peer == nil || c.agree(p, p.outgoing(), 0, peer, &peer.recv, 0) && c.agree(peer, peer.outgoing(), 0, p, &p.recv, 0)
+		return peer == nil || c.agree(p, p.outgoing(), 0, peer, &peer.recv, 0) &&
+			c.agree(peer, peer.outgoing(), 0, p, &p.recv, 0)
 	}
 	for to := range p.member.peers {
 		q, block := &rd.parts[int(p.member.Peers.First)+to], to
@@ -161,7 +165,8 @@ func (c *checker) agree(from *part, out *share, outBlock int, to *part, in *shar
 		}
 	}
 	if sent != expected {
-		c.flagf(ruleCollectiveArguments, []call{send, recv}, "rank %d gives %d bytes where rank %d expects %d", send.rank, sent, recv.rank, expected)
+		c.flagf(ruleCollectiveArguments, []call{send, recv}, "rank %d gives %d bytes where rank %d expects %d",
+			send.rank, sent, recv.rank, expected)
 	}
 	return sent == expected
 }

@@ -63,7 +63,8 @@ func (c *checker) memberAt(k *comm, index int32) *member {
 		return m
 	}
 	place := k.At(index)
-	m := &member{Place: place, comm: k, rank: c.rank(k.Members[index]), me: traces.CommRank(place.Rank()), peers: k.Ranks(place.Peers)}
+	m := &member{Place: place, comm: k, rank: c.rank(k.Members[index]),
+		me: traces.CommRank(place.Rank()), peers: k.Ranks(place.Peers)}
 	k.members[index] = m
 	if k.overtaking || m.rank.concurrent {
 		c.stopPairing(m, envelope{traces.AnySource, traces.AnyTag})

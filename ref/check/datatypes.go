@@ -84,5 +84,6 @@ func (c *checker) judgeType(id traces.TypeID, made ...call) {
 }
 
 func boundsText(b datatype.Bounds) string {
-	return fmt.Sprintf("size %d, lb %d, extent %d, true lb %d, true extent %d", b.Size, b.LB, b.Extent, b.TrueLB, b.TrueExtent)
+	return fmt.Sprintf("size %d, lb %d, extent %d, true lb %d, true extent %d",
+		b.Size, b.LB, b.Extent, b.TrueLB, b.TrueExtent)
 }

@@ -30,7 +30,8 @@ const (
 
 // here is the rank's current call, without its arguments.
 func (r *rank) here() call {
-	return call{rank: r.id, index: r.cursor.Index(), name: r.event.Call, procedure: r.procedure, site: r.event.Site, comm: r.event.Comm}
+	return call{rank: r.id, index: r.cursor.Index(), name: r.event.Call,
+		procedure: r.procedure, site: r.event.Site, comm: r.event.Comm}
 }
 
 func (r *rank) sideOf(s calltext.Side, b *traces.Buffer) (k call) {
@@ -53,12 +54,14 @@ func (r *rank) withArguments() call {
 }
 
 func (k call) arguments() calltext.Call {
-	return calltext.Call{Count: k.count, Rank: k.rank, Comm: k.comm, Peer: k.peer, Tag: k.tag, Type: k.datatype, Name: k.name, Side: k.side}
+	return calltext.Call{Count: k.count, Rank: k.rank, Comm: k.comm, Peer: k.peer,
+		Tag: k.tag, Type: k.datatype, Name: k.name, Side: k.side}
 }
 
 func (c *checker) event(k call) Event {
 	site := &c.trace.Sites[k.site]
-	return Event{Rank: k.rank, Index: k.index, Call: k.name.String(), Source: site.String(), File: site.File, Module: site.Module, Text: c.text(k)}
+	return Event{Rank: k.rank, Index: k.index, Call: k.name.String(), Source: site.String(),
+		File: site.File, Module: site.Module, Text: c.text(k)}
 }
 
 func (c *checker) text(k call) string {

@@ -39,7 +39,8 @@ func (c *checker) judgeEnd() {
 	c.listOmissions()
 }
 
-// abandon retires a stopped rank's operations, so that their messages are judged, and counts the calls that it never reached.
+// abandon retires a stopped rank's operations, so that their messages are judged,
+// and counts the calls that it never reached.
 func (c *checker) abandon(r *rank) {
 	for _, o := range r.waiting {
 		if !r.event.Call.Completes() {
@@ -86,7 +87,8 @@ func (c *checker) judgeLostMessages(r *rank) {
 		switch p := o.partner; {
 		case o.home == nil && !r.waitsAny:
 		case p != nil && p.owner.insideLibrary() && (p.started || o.side != sendSide):
-			if bytes += min(o.bytes, p.bytes, 1<<40); o.side != sendSide && lost == nil && !o.result.seen {
+			bytes += min(o.bytes, p.bytes, 1<<40)
+			if o.side != sendSide && lost == nil && !o.result.seen {
 				lost = o
 			}
 		case !r.waitsAny:
@@ -98,7 +100,8 @@ func (c *checker) judgeLostMessages(r *rank) {
 	}
 	if f := c.flag(ruleLostMessage, append([]call{lost.partner.call}, callsOf(lost)...)...); f != nil {
 		f.Message = fmt.Sprintf("rank %d's message matches rank %d's receive, and never arrives", lost.partner.rank, r.id)
-		f.Notes = []string{fmt.Sprintf("Both ranks were inside the library, and no rank had moved for %s.", c.trace.Stop.Still)}
+		f.Notes = []string{fmt.Sprintf("Both ranks were inside the library, and no rank had moved for %s.",
+			c.trace.Stop.Still)}
 	}
 }
 
@@ -135,7 +138,8 @@ func (c *checker) judgePolling() {
 func (c *checker) flagNoSuchMessage(o *op) {
 	from := o.call
 	from.peer = o.envelope.source
-	c.flagf(ruleStatus, []call{o.call}, "the call returned a message from %s with %s that had not been sent", c.peerText(from), calltext.Tag(o.envelope.tag))
+	c.flagf(ruleStatus, []call{o.call}, "the call returned a message from %s with %s that had not been sent",
+		c.peerText(from), calltext.Tag(o.envelope.tag))
 }
 
 func (c *checker) judgeMailbox(m *member) {
@@ -169,7 +173,8 @@ func (c *checker) judgeOpenRounds(k *comm) {
 				gone = append(gone, rank)
 			}
 		}
-		if c.judgeAgreement(rd); len(gone) == 0 {
+		c.judgeAgreement(rd)
+		if len(gone) == 0 {
 			continue
 		}
 		if first := rd.first.call; !rd.inDeadlock {

@@ -72,7 +72,8 @@ func (c *checker) record(broken rule, cause uint64, calls []call) (e *entry, fir
 		key.places = (key.places^place)*0x9e3779b97f4a7c15 + 1
 		key.places ^= key.places >> 29
 	}
-	if e = c.findings.byKey[key]; e == nil {
+	e = c.findings.byKey[key]
+	if e == nil {
 		e, first = c.newEntry(broken, calls), true
 		if c.findings.byKey == nil {
 			c.findings.byKey = map[findingKey]*entry{}

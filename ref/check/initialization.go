@@ -32,7 +32,8 @@ func (l *life) finalize(r *rank) {
 	l.phase, l.finalizer, l.finalizedAt, l.finalizing = afterFinalize, e.Thread, e.Start+e.Duration, e.Pending
 }
 
-// finalizesForStop reports whether the rank calls MPI_Finalize only because it was told to stop. What it leaves undone is no mistake.
+// finalizesForStop reports whether the rank calls MPI_Finalize only because it was told to stop.
+// What it leaves undone is no mistake.
 func (c *checker) finalizesForStop(r *rank) bool {
 	// Ctrl-C reaches the launcher no later than it does the recorder.
 	const headStart traces.Time = 250e6
@@ -41,7 +42,8 @@ func (c *checker) finalizesForStop(r *rank) bool {
 	}
 	stop := c.trace.Stop
 	return stop != nil && stop.At != 0 &&
-		(stop.Reason == traces.TimedOut && r.event.Start > stop.At || stop.Reason == traces.Interrupted && r.event.Start > stop.At-headStart)
+		(stop.Reason == traces.TimedOut && r.event.Start > stop.At ||
+			stop.Reason == traces.Interrupted && r.event.Start > stop.At-headStart)
 }
 
 func (l *life) skipsCall(r *rank) bool { return l.skipped == r.cursor.Index()+1 }
@@ -70,7 +72,8 @@ func (c *checker) isMisplaced(r *rank, e *traces.Event) bool {
 }
 
 func needsInit(e *traces.Event) bool {
-	return e.Access == nil && e.Call != traces.Compute && (e.Call != traces.Unmodelled || !mpi.AlwaysAvailable(e.Name) && !opensSession(e))
+	return e.Access == nil && e.Call != traces.Compute && (e.Call != traces.Unmodelled ||
+		!mpi.AlwaysAvailable(e.Name) && !opensSession(e))
 }
 
 func opensSession(e *traces.Event) bool { return e.Name == "session_init" }

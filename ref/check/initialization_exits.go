@@ -55,9 +55,11 @@ func (c *checker) judgeExits() {
 	if len(failed) > 0 {
 		c.failedAfterFinalize = true
 		status := c.trace.Process(failed[0]).Exit.Status
-		c.report.Notes = append(c.report.Notes, fmt.Sprintf("%s exited with status %d after MPI_Finalize", traces.FormatRanks(failed[:1]), status))
+		c.report.Notes = append(c.report.Notes,
+			fmt.Sprintf("%s exited with status %d after MPI_Finalize", traces.FormatRanks(failed[:1]), status))
 	}
-	if c.died = len(deaths) > 0; !c.died {
+	c.died = len(deaths) > 0
+	if !c.died {
 		return
 	}
 	if !deaths[0].isPlainExit() {
@@ -79,7 +81,8 @@ func (r *rank) reachesFinalize() bool {
 func (c *checker) flagNoFinalize(d death) {
 	e := c.recordDeath(ruleNoFinalize, d)
 	who := traces.FormatRanks(e.ranks())
-	if e.Message = who + " exits without MPI_Finalize"; len(e.times) > 1 {
+	e.Message = who + " exits without MPI_Finalize"
+	if len(e.times) > 1 {
 		e.Message = who + " exit without MPI_Finalize"
 	}
 	if d.Status != 0 {
@@ -153,9 +156,13 @@ func (d death) refusal() traces.ErrorClass {
 // mayBeVictim reports whether the library may have given up on a peer that was killed out of the rank's sight.
 func (c *checker) mayBeVictim(d death) bool {
 	host := c.trace.Process(d.id).Host
-	elsewhere := slices.ContainsFunc(c.trace.Processes, func(p traces.Process) bool { return p.Host != host && p.Host != "" })
-	givesUp := d.Signal == "SIGABRT" || (d.Cause == traces.ByLibrary && d.refusal() == traces.ErrOther) || d.Cause == traces.ByExit
-	return elsewhere && d.Call != "" && givesUp && (d.event.Call != traces.Unmodelled || c.report.Unmodelled[d.event.Name] > 0)
+	elsewhere := slices.ContainsFunc(c.trace.Processes, func(p traces.Process) bool {
+		return p.Host != host && p.Host != ""
+	})
+	givesUp := d.Signal == "SIGABRT" || (d.Cause == traces.ByLibrary && d.refusal() == traces.ErrOther) ||
+		d.Cause == traces.ByExit
+	return elsewhere && d.Call != "" && givesUp && (d.event.Call != traces.Unmodelled ||
+		c.report.Unmodelled[d.event.Name] > 0)
 }
 
 // endsInCall reports whether the rank's last event is the call that it died in.
@@ -171,7 +178,8 @@ func (c *checker) errorAt(r *rank) *entry {
 	}
 	for _, e := range c.findings.list {
 		last, named := e.latest[r.id]
-		endsJobs := e.Kind == Truncation || e.Kind == InvalidArgument || e.Kind == CollectiveMismatch || e.Kind == Lifecycle || e.Kind == BufferOverlap
+		endsJobs := e.Kind == Truncation || e.Kind == InvalidArgument || e.Kind == CollectiveMismatch ||
+			e.Kind == Lifecycle || e.Kind == BufferOverlap
 		if endsJobs && e.Severity == Error && named && slices.Contains(indexes, last) {
 			return e
 		}
@@ -196,7 +204,8 @@ func (c *checker) recordDeath(broken rule, d death) *entry {
 	}
 	if len(stack) > 0 && (!inCall || place.String() != e.Events[0].Source) {
 		// It is no call, so it has the index of the last.
-		own := Event{Rank: d.id, Index: last.index, Source: place.String(), File: place.File, Module: place.Module, Text: "in " + cmp.Or(place.Function, "its own code")}
+		own := Event{Rank: d.id, Index: last.index, Source: place.String(), File: place.File,
+			Module: place.Module, Text: "in " + cmp.Or(place.Function, "its own code")}
 		e.Events = slices.Insert(e.Events, 0, own)
 	}
 	if d.Call != "" && d.event.Call != traces.Abort {

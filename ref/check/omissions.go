@@ -40,7 +40,8 @@ func (c *checker) listOmissions() {
 		for i, name := range names {
 			names[i] = fmt.Sprintf("%s (%d)", calltext.MPIName(name), c.report.Unmodelled[name])
 		}
-		c.leaveOut(CallsUnmodelled, "calls that are known only by name: "+strings.Join(names, ", "), "rndv cannot judge these; they need another tool")
+		c.leaveOut(CallsUnmodelled, "calls that are known only by name: "+strings.Join(names, ", "),
+			"rndv cannot judge these; they need another tool")
 	}
 	var concurrent, incomplete []traces.WorldRank
 	for r := range c.eachRank {
@@ -50,50 +51,69 @@ func (c *checker) listOmissions() {
 			incomplete = append(incomplete, r.id)
 		}
 	}
-	note := func(cause Cause, help string) func(bool, string, ...any) {
-		return func(when bool, format string, args ...any) {
-			if when {
-				c.report.Undecided = append(c.report.Undecided, fmt.Sprintf(format, args...))
-				c.leaveOut(cause, fmt.Sprintf(format, args...), help)
-			}
-		}
-	}
 	if c.rma != nil {
-		c.listOneSided(note(OrderUndecided, "order the accesses by a barrier or a fence, which the trace shows"))
+		c.listOneSided()
 	}
 	for _, gap := range c.trace.Lacks {
 		known, isKnown := gaps[gap]
 		if !isKnown {
 			known = Omission{DetailMissing, "lacks " + string(gap), recordIt}
 		}
-		note(known.Cause, known.Help)(true, "the trace's source %s", known.What)
+		c.leaveUndecided(known.Cause, known.Help, "the trace's source %s", known.What)
 	}
 	t, u := c.trace, &c.undecided
-	note(OrderUndecided, "record a run in which one thread of each rank calls MPI")(len(concurrent) > 0 && !t.Lacking(traces.LacksCalls),
-		"several threads call MPI on %s: their calls have no order, so their messages are not judged", traces.FormatRanks(concurrent))
-	note(CallsMissing, "record again; the recorder's messages say why it stopped")(len(incomplete) > 0,
-		"calls of %s are missing from the trace", traces.FormatRanks(incomplete))
-	note(CallsMissing, "make the communicator with a constructor that rndv follows, and "+recordIt)(u.unknownComm > 0 && !t.Lacking(traces.LacksBeginning),
-		"calls on communicators whose members the trace does not give (%d): their messages go nowhere", u.unknownComm)
-	note(WildcardsOpen, "replay explore tries every order")(u.wildcards > 0,
-		"wildcard receives whose message the trace does not name (%d): what they could take is not judged", u.wildcards)
-	note(OrderUndecided, "complete each request, so that the trace has its fate")(u.cancels > 0,
-		"requests that failed or may have been cancelled (%d): what they could match is not judged", u.cancels)
-	note(OrderUndecided, "record a run without mpi_assert_allow_overtaking")(u.overtaking,
-		"a communicator allows overtaking, so its messages are not paired with their receives")
-	note(OrderUndecided, "give each request its own tag, or start them one by one")(u.competing > 0,
-		"requests that one MPI_Startall may have started in any order (%d): their messages are not paired with their receives", u.competing)
-	note(OrderUndecided, "order them by a message or a barrier, which the trace shows")(u.readySends > 0,
-		"ready sends whose order against their receives the trace does not show (%d)", u.readySends)
-	note(DetailMissing, "record with --payload digest")(t.Kind == traces.Recording && t.Payload == traces.PayloadNone && !t.Lacking(traces.LacksBuffers),
-		"the trace has no payload digests, so changed and wrong bytes are not seen")
+	if len(concurrent) > 0 && !t.Lacking(traces.LacksCalls) {
+		c.leaveUndecided(OrderUndecided, "record a run in which one thread of each rank calls MPI",
+			"several threads call MPI on %s: their calls have no order, so their messages are not judged",
+			traces.FormatRanks(concurrent))
+	}
+	if len(incomplete) > 0 {
+		c.leaveUndecided(CallsMissing, "record again; the recorder's messages say why it stopped",
+			"calls of %s are missing from the trace", traces.FormatRanks(incomplete))
+	}
+	if u.unknownComm > 0 && !t.Lacking(traces.LacksBeginning) {
+		c.leaveUndecided(CallsMissing, "make the communicator with a constructor that rndv follows, and "+recordIt,
+			"calls on communicators whose members the trace does not give (%d): their messages go nowhere", u.unknownComm)
+	}
+	if u.wildcards > 0 {
+		c.leaveUndecided(WildcardsOpen, "replay explore tries every order",
+			"wildcard receives whose message the trace does not name (%d): what they could take is not judged", u.wildcards)
+	}
+	if u.cancels > 0 {
+		c.leaveUndecided(OrderUndecided, "complete each request, so that the trace has its fate",
+			"requests that failed or may have been cancelled (%d): what they could match is not judged", u.cancels)
+	}
+	if u.overtaking {
+		c.leaveUndecided(OrderUndecided, "record a run without mpi_assert_allow_overtaking",
+			"a communicator allows overtaking, so its messages are not paired with their receives")
+	}
+	if u.competing > 0 {
+		c.leaveUndecided(OrderUndecided, "give each request its own tag, or start them one by one",
+			"requests that one MPI_Startall may have started in any order (%d): "+
+				"their messages are not paired with their receives", u.competing)
+	}
+	if u.readySends > 0 {
+		c.leaveUndecided(OrderUndecided, "order them by a message or a barrier, which the trace shows",
+			"ready sends whose order against their receives the trace does not show (%d)", u.readySends)
+	}
+	if t.Kind == traces.Recording && t.Payload == traces.PayloadNone && !t.Lacking(traces.LacksBuffers) {
+		c.leaveUndecided(DetailMissing, "record with --payload digest",
+			"the trace has no payload digests, so changed and wrong bytes are not seen")
+	}
 	if c.outOfStep {
-		c.leaveOut(OrderUndecided, "the collectives that follow a mismatched or failed one on its communicator", "mend that one, and check again")
+		c.leaveOut(OrderUndecided, "the collectives that follow a mismatched or failed one on its communicator",
+			"mend that one, and check again")
 	}
 }
 
 func (c *checker) leaveOut(cause Cause, what, help string) {
 	c.report.LeftOut = append(c.report.LeftOut, Omission{cause, what, help})
+}
+
+func (c *checker) leaveUndecided(cause Cause, help, format string, args ...any) {
+	what := fmt.Sprintf(format, args...)
+	c.report.Undecided = append(c.report.Undecided, what)
+	c.leaveOut(cause, what, help)
 }
 
 // listEnd says whether the trace has the job to its end.
@@ -116,21 +136,26 @@ func (c *checker) listEnd() {
 	}
 	switch t, stop := c.trace, c.trace.Stop; {
 	case t.Damage != nil:
-		c.leaveOut(FileCut, "the rest of the trace: "+t.Damage.String(), "copy the file again, or read the ranks' folder if it was kept")
+		c.leaveOut(FileCut, "the rest of the trace: "+t.Damage.String(),
+			"copy the file again, or read the ranks' folder if it was kept")
 	case c.died || diedEarly:
 		c.leaveOut(JobStopped, "the rest of the job, which died"+before, "mend that, and record it again")
 	case c.stalled():
-		c.leaveOut(JobStopped, "the rest of the job, which stood still"+before, "mend the hang; or, if it was only computing, record it for longer")
+		c.leaveOut(JobStopped, "the rest of the job, which stood still"+before,
+			"mend the hang; or, if it was only computing, record it for longer")
 	case stop != nil && stop.Reason == traces.TimedOut:
-		c.leaveOut(JobStopped, "the rest of the job, which was stopped at its time limit"+before, "if it was only slow, record it with a longer --timeout")
+		c.leaveOut(JobStopped, "the rest of the job, which was stopped at its time limit"+before,
+			"if it was only slow, record it with a longer --timeout")
 	case stop != nil && stop.Reason == traces.Interrupted:
 		c.leaveOut(JobStopped, "the rest of the job, which was interrupted"+before, again)
 	case t.Live:
-		c.leaveOut(JobStopped, "the rest of the job: it was read while it ran, or this is a part of its trace", "check it again when it has ended, and whole")
+		c.leaveOut(JobStopped, "the rest of the job: it was read while it ran, or this is a part of its trace",
+			"check it again when it has ended, and whole")
 	case toldToStop:
 		c.leaveOut(JobStopped, "the rest of the job, which was stopped from outside"+before, again)
 	case stop != nil && stop.Status != 0 && (len(open) > 0 || !c.failedAfterFinalize):
-		c.leaveOut(JobStopped, fmt.Sprintf("the rest of the job, which ended with status %d%s", stop.Status, before), "if it was killed from outside, "+again)
+		c.leaveOut(JobStopped, fmt.Sprintf("the rest of the job, which ended with status %d%s", stop.Status, before),
+			"if it was killed from outside, "+again)
 	case len(open) == t.Ranks && stop == nil && t.Lacking(traces.LacksCalls):
 		return // its source leaves out MPI_Finalize too
 	case len(open) > 0 || (finalizing && (stop == nil || stop.Still >= patience)):

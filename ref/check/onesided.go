@@ -59,7 +59,9 @@ type access struct {
 }
 
 func (c *checker) startOneSided() {
-	if !slices.ContainsFunc(c.ranks, func(r *rank) bool { return r != nil && c.trace.Features(r.id)&traces.OneSided != 0 }) {
+	if !slices.ContainsFunc(c.ranks, func(r *rank) bool {
+		return r != nil && c.trace.Features(r.id)&traces.OneSided != 0
+	}) {
 		return
 	}
 	direct := c.scenario || c.trace.DirectAccesses
@@ -154,7 +156,8 @@ func (c *checker) waitForHandle(r *rank, e *traces.Event) {
 	}
 	if result := firstResult(e); result != nil && last != nil && last.Kind == race.Read {
 		if now := digestOf(&result.Payload); now.known && last.payload.known && now != last.payload {
-			c.flagf(ruleHandleBuffer, []call{last.call, r.here()}, "rank %d changes the source of a nonblocking transfer before it has completed", r.id)
+			c.flagf(ruleHandleBuffer, []call{last.call, r.here()},
+				"rank %d changes the source of a nonblocking transfer before it has completed", r.id)
 		}
 	}
 	// A handle that the trace does not know may be a copy of any other.
@@ -172,7 +175,8 @@ func (c *checker) finishLocally(r *rank, chosen func(*access) bool) {
 }
 
 func (own *rmaRank) finish(x *access, index int64) {
-	if x.LocalDone = index; x.Kind == race.Read || x.Target == x.rank {
+	x.LocalDone = index
+	if x.Kind == race.Read || x.Target == x.rank {
 		x.Done = index
 		return
 	}
@@ -284,7 +288,8 @@ func (c *checker) sidesOf(k call, e *traces.Event) (sides []*access, valid bool)
 	case !valid || a.Bytes() < 0:
 		return nil, c.invalid(k, "a count is negative, or the transfer runs off the end of memory")
 	case len(a.Remote.Strides) > traces.MaxLevels && c.rma.SeesLoads:
-		return nil, c.invalid(k, "the transfer has %d stride levels, and ARMCI allows %d", len(a.Remote.Strides), traces.MaxLevels)
+		return nil, c.invalid(k, "the transfer has %d stride levels, and ARMCI allows %d",
+			len(a.Remote.Strides), traces.MaxLevels)
 	}
 	return sides, true
 }
@@ -367,18 +372,29 @@ func (c *checker) judgeAgainstLive(r *rank, x *access) {
 		case !earlier.local:
 			c.flagRace(earlier, x, at)
 		case earlier.Kind == race.Read || x.name == traces.Store:
-			c.flagf(ruleHandleBuffer, calls, "rank %d writes to the buffer of a nonblocking transfer before that has completed", r.id)
+			c.flagf(ruleHandleBuffer, calls,
+				"rank %d writes to the buffer of a nonblocking transfer before that has completed", r.id)
 		default:
-			c.flagf(ruleHandleOverlap, calls, "rank %d uses the destination of a nonblocking get before that has completed", r.id)
+			c.flagf(ruleHandleOverlap, calls,
+				"rank %d uses the destination of a nonblocking get before that has completed", r.id)
 		}
 		c.rma.Exact = false
 	}
 }
 
 // listOneSided says what the trace leaves open about its ARMCI calls.
-func (c *checker) listOneSided(note func(bool, string, ...any)) {
-	s := c.rma
-	note(!s.SeesLoads, "direct loads and stores of ARMCI memory are not seen, so their races and the values of gets and atomics are not judged")
-	note(s.Unproven > 0, "conflicting one-sided accesses that a lock, an atomic, a flag or a call outside the trace may have ordered (%d)", s.Unproven)
-	note(s.GaveUp || !c.causal, "there are too many ranks, or too many one-sided accesses between two barriers, to compare them all")
+func (c *checker) listOneSided() {
+	const help = "order the accesses by a barrier or a fence, which the trace shows"
+	if !c.rma.SeesLoads {
+		c.leaveUndecided(OrderUndecided, help, "direct loads and stores of ARMCI memory are not seen, "+
+			"so their races and the values of gets and atomics are not judged")
+	}
+	if c.rma.Unproven > 0 {
+		c.leaveUndecided(OrderUndecided, help, "conflicting one-sided accesses that a lock, an atomic, a flag "+
+			"or a call outside the trace may have ordered (%d)", c.rma.Unproven)
+	}
+	if c.rma.GaveUp || !c.causal {
+		c.leaveUndecided(OrderUndecided, help,
+			"there are too many ranks, or too many one-sided accesses between two barriers, to compare them all")
+	}
 }

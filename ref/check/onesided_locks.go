@@ -64,7 +64,8 @@ func (c *checker) leaveOneSided(r *rank, e *traces.Event) {
 
 func (c *checker) nameMutex(e *traces.Event) race.Word {
 	owner := e.Access.Peer
-	return race.Word{Owner: owner, At: traces.Addr(e.Value), IsMutex: true, Generation: c.rma.ranks[owner].mutexes.made.index}
+	return race.Word{Owner: owner, At: traces.Addr(e.Value), IsMutex: true,
+		Generation: c.rma.ranks[owner].mutexes.made.index}
 }
 
 func (c *checker) mutexOf(e *traces.Event) *mutex {
@@ -77,7 +78,8 @@ func (c *checker) mutexOf(e *traces.Event) *mutex {
 
 func (c *checker) lock(r *rank, e *traces.Event) {
 	a := e.Access
-	if all := &c.rma.ranks[a.Peer].mutexes; !r.unsureOf() && !c.rank(a.Peer).concurrent && (e.Value < 0 || e.Value >= all.size || all.goneFor(r)) {
+	if all := &c.rma.ranks[a.Peer].mutexes; !r.unsureOf() && !c.rank(a.Peer).concurrent && (e.Value < 0 ||
+		e.Value >= all.size || all.goneFor(r)) {
 		c.invalid(r.withArguments(), "rank %d has no mutex %d", a.Peer, e.Value)
 		return
 	}
@@ -106,7 +108,9 @@ func (c *checker) take(r *rank, e *traces.Event) {
 // lock before any gets its second, which is the schedule that closes a cycle.
 func (c *checker) grantMutexes() {
 	for _, m := range c.rma.freeMutexes {
-		next := slices.IndexFunc(m.waiters, func(o *op) bool { return !o.owner.event.Access.HasOld || o.owner.event.Access.Old == m.grants })
+		next := slices.IndexFunc(m.waiters, func(o *op) bool {
+			return !o.owner.event.Access.HasOld || o.owner.event.Access.Old == m.grants
+		})
 		if next >= 0 && len(m.holders) == 0 {
 			o := m.waiters[next]
 			m.waiters = slices.Delete(m.waiters, next, next+1)
@@ -121,12 +125,14 @@ func (c *checker) unlock(r *rank, e *traces.Event) {
 	own, name, m := &c.rma.ranks[r.id], c.nameMutex(e), c.mutexOf(e)
 	c.fenceAll(r)
 	if !slices.Contains(own.held, name) && !r.unsureOf() {
-		c.flagf(ruleNotHeld, []call{r.withArguments()}, "rank %d unlocks mutex %d of rank %d, which it does not hold", r.id, e.Value, name.Owner)
+		c.flagf(ruleNotHeld, []call{r.withArguments()}, "rank %d unlocks mutex %d of rank %d, which it does not hold",
+			r.id, e.Value, name.Owner)
 		return
 	}
 	own.held = slices.DeleteFunc(slices.Clone(own.held), func(held race.Word) bool { return held == name })
 	m.holders = slices.DeleteFunc(m.holders, func(holder *rank) bool { return holder == r })
-	if m.released = r.snapshot(); len(m.waiters) > 0 {
+	m.released = r.snapshot()
+	if len(m.waiters) > 0 {
 		c.rma.freeMutexes = append(c.rma.freeMutexes, m)
 	}
 	if !c.scenario {
@@ -178,7 +184,9 @@ func (c *checker) writeFlags(r *rank, e *traces.Event, x *access) {
 		case !covers:
 		case x.Kind == race.Atomic && e.Access.Notifies && addr == x.Low:
 			// Of two ranks that set the same value, a wait may have seen either.
-			if slices.ContainsFunc(f.posts, func(p post) bool { return p.value == int32(e.Value) && (x.Issued == nil || !x.Issued.Has(p.point())) }) {
+			if slices.ContainsFunc(f.posts, func(p post) bool {
+				return p.value == int32(e.Value) && (x.Issued == nil || !x.Issued.Has(p.point()))
+			}) {
 				f.otherWriters = true
 				c.doubtEpoch()
 			}
@@ -219,7 +227,9 @@ func (c *checker) tryFlag(o *op) {
 		c.unblock(o, nil)
 	case seen >= 0:
 		p := f.posts[seen]
-		f.posts = slices.DeleteFunc(f.posts, func(q post) bool { return q.call != p.call && p.clock != nil && p.clock.Has(q.point()) })
+		f.posts = slices.DeleteFunc(f.posts, func(q post) bool {
+			return q.call != p.call && p.clock != nil && p.clock.Has(q.point())
+		})
 		c.unblock(o, p.clock)
 	}
 }

@@ -49,7 +49,8 @@ func (c *checker) judgeEpoch() {
 }
 
 func (c *checker) flagRace(x, y *access, at traces.Addr) {
-	if x.rank != y.rank && y.Issued.Has(x.point()) == x.Issued.Has(y.point()) && x.rank > y.rank || x.Issued != nil && x.Issued.Has(y.point()) {
+	if x.rank != y.rank && y.Issued.Has(x.point()) == x.Issued.Has(y.point()) && x.rank > y.rank ||
+		x.Issued != nil && x.Issued.Has(y.point()) {
 		x, y = y, x
 	}
 	f := c.flag(ruleRMARace, x.call, y.call)
@@ -57,7 +58,8 @@ func (c *checker) flagRace(x, y *access, at traces.Addr) {
 		return
 	}
 	verbs := [...]string{"reads", "writes", "accumulates into", "updates"}
-	f.Message = fmt.Sprintf("rank %d %s and rank %d %s the same memory of rank %d, in no order", x.rank, verbs[x.Kind], y.rank, verbs[y.Kind], x.Target)
+	f.Message = fmt.Sprintf("rank %d %s and rank %d %s the same memory of rank %d, in no order",
+		x.rank, verbs[x.Kind], y.rank, verbs[y.Kind], x.Target)
 	f.Notes = []string{fmt.Sprintf("Both touch the byte at %#x.", at)}
 	if y.Issued != nil && y.Issued.Has(x.point()) {
 		f.Notes = append(f.Notes, "The first call begins before the second, but no wait or fence has completed it by then.")

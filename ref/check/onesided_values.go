@@ -39,7 +39,8 @@ func followValues(e *traces.Event, sides []*access) {
 	kept := e.Clone()
 	var source *valueFlow
 	for _, x := range sides {
-		if x.value = (&valueFlow{event: &kept, side: &kept.Access.Remote, source: source}); x.local {
+		x.value = (&valueFlow{event: &kept, side: &kept.Access.Remote, source: source})
+		if x.local {
 			x.value.side = &kept.Access.Local
 		}
 		source = x.value
@@ -58,7 +59,8 @@ func (s shadow) each(x *access, visit func(i int, addr traces.Addr, c *cell)) {
 		for end := addr + traces.Addr(n); addr < end && len(s) <= maxShadow/shadowPage; addr, i = addr+1, i+1 {
 			if page == nil || addr%shadowPage == 0 {
 				name := race.Word{Owner: x.Target, At: addr / shadowPage}
-				if page = s[name]; page == nil {
+				page = s[name]
+				if page == nil {
 					page = new([shadowPage]cell)
 					s[name] = page
 				}
@@ -76,7 +78,8 @@ func (s shadow) read(x *access) (cells []cell) {
 // write stores cells, and makes unknown whatever they do not reach.
 func (s shadow) write(x *access, cells []cell) {
 	s.each(x, func(i int, _ traces.Addr, c *cell) {
-		if *c = unknown; i < len(cells) && !x.Unsure {
+		*c = unknown
+		if i < len(cells) && !x.Unsure {
 			*c = cells[i]
 		}
 	})
@@ -84,7 +87,9 @@ func (s shadow) write(x *access, cells []cell) {
 
 func (c *checker) judgeValues(log []*access) {
 	s := c.rma
-	if !slices.ContainsFunc(log, func(x *access) bool { return x.value.event.Access.Bytes() > maxShadow || x.Issued.Doubtful }) {
+	if !slices.ContainsFunc(log, func(x *access) bool {
+		return x.value.event.Access.Bytes() > maxShadow || x.Issued.Doubtful
+	}) {
 		atomics := groupAtomics(log)
 		for i := 0; i < len(log) && s.Exact; i++ {
 			c.apply(log[i], atomics)
@@ -142,7 +147,9 @@ func (c *checker) judgeRead(x *access) {
 	c.rma.shadow.each(x, func(i int, addr traces.Addr, _ *cell) {
 		if got := result.Payload.Data[i]; c.rma.Exact && want[i] != unknown && cell(got) != want[i] {
 			c.rma.Exact = false // what follows from one wrong byte is no news
-			c.flagf(ruleStaleValue, []call{x.call}, "rank %d reads %#02x at %#x of rank %d, where the writes before it left %#02x", x.rank, got, addr, x.Target, want[i])
+			c.flagf(ruleStaleValue, []call{x.call},
+				"rank %d reads %#02x at %#x of rank %d, where the writes before it left %#02x",
+				x.rank, got, addr, x.Target, want[i])
 		}
 	})
 }
@@ -176,7 +183,8 @@ func sum(element traces.Element, dst []cell, scale []byte, src []cell) []cell {
 			result = exactSum(element, d, factor, x)
 		}
 		for i := range d {
-			if d[i] = unknown; result != nil {
+			d[i] = unknown
+			if result != nil {
 				d[i] = cell(result[i])
 			}
 		}
@@ -275,9 +283,11 @@ func (c *checker) applyAtomic(first *access, group []*access) {
 	}
 	for _, x := range group {
 		old := x.value.event.Access.Old
-		if left[uint64(old)&mask]--; known && left[uint64(old)&mask] < 0 {
+		left[uint64(old)&mask]--
+		if known && left[uint64(old)&mask] < 0 {
 			if f := c.flag(ruleNoSerialOrder, x.call); f != nil {
-				f.Message = fmt.Sprintf("an atomic of rank %d returns %d, which fits no serial order of the %d on %#x of rank %d", x.rank, old, len(group), x.Low, x.Target)
+				f.Message = fmt.Sprintf("an atomic of rank %d returns %d, which fits no serial order of the %d on %#x of rank %d",
+					x.rank, old, len(group), x.Low, x.Target)
 			}
 			c.rma.Exact = false
 			return

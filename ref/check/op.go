@@ -57,7 +57,8 @@ func (p *progress) is(m mark) bool { return p.marks&m != 0 }
 type matching struct {
 	// home is a send's destination, and the owner for the rest. It is nil if there is no peer.
 	home *member
-	// envelope is what it matches on. A status narrows it, so a wildcard is left only where the trace does not give the choice.
+	// envelope is what it matches on. A status narrows it, so a wildcard is left only
+	// where the trace does not give the choice.
 	envelope     envelope
 	partner      *op
 	next         *op // in its channel
@@ -128,7 +129,8 @@ func (c *checker) complete(o *op) {
 	}
 	o.done = true
 	if r := o.owner; o.interest == awaited {
-		if r.missing--; r.missing == 0 && r.state == blocked {
+		r.missing--
+		if r.missing == 0 && r.state == blocked {
 			c.wake(r)
 		}
 	}

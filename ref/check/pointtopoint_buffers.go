@@ -5,7 +5,8 @@ import (
 	"github.com/rndv-project/rndv/traces"
 )
 
-// maxNeighbours bounds the exact tests for one buffer. Only interleaved layouts, such as many columns of one matrix, reach it.
+// maxNeighbours bounds the exact tests for one buffer.
+// Only interleaved layouts, such as many columns of one matrix, reach it.
 const maxNeighbours = 64
 
 // track checks a buffer against those of the rank's operations under way, and adds it to them.

@@ -21,7 +21,8 @@ func (c *checker) takeResult(o *op, e *traces.Event, r *traces.Result) {
 	case sendSide:
 		if before, after := o.payload, o.result.payload; before.known && after.known && before != after && !o.confused() {
 			if !o.is(spoiled) {
-				c.flagf(ruleBufferModified, []call{o.call, o.owner.here()}, "rank %d changed a buffer while it was being sent", o.rank)
+				c.flagf(ruleBufferModified, []call{o.call, o.owner.here()},
+					"rank %d changed a buffer while it was being sent", o.rank)
 			}
 			o.marks |= spoiled
 		}
@@ -40,7 +41,8 @@ func (c *checker) judgeEnvelope(o *op, r *traces.Result) {
 	case o.comm == traces.UnknownComm:
 	case o.peer == traces.ProcNull:
 		if got != (envelope{traces.ProcNull, traces.AnyTag}) || r.Bytes > 0 {
-			c.flagf(ruleStatus, []call{o.call}, "the status of a receive from MPI_PROC_NULL says %s, not that source, any tag and 0 bytes", statusText(r))
+			c.flagf(ruleStatus, []call{o.call},
+				"the status of a receive from MPI_PROC_NULL says %s, not that source, any tag and 0 bytes", statusText(r))
 		}
 	case o.home != nil && (!o.pattern().takes(got) || !o.home.isPeer(r.Source) || r.Tag < 0):
 		o.marks |= spoiled
@@ -86,7 +88,8 @@ func (c *checker) judgePair(o *op) {
 		}
 		return
 	}
-	typed := send.bytes == 0 || recv.bytes == 0 || send.datatype == recv.datatype || c.judgeSignature(ruleTypeMismatch, send.call, recv.call)
+	typed := send.bytes == 0 || recv.bytes == 0 || send.datatype == recv.datatype ||
+		c.judgeSignature(ruleTypeMismatch, send.call, recv.call)
 	switch {
 	case send.bytes > recv.bytes:
 		c.flagTruncation(send, recv)
@@ -94,7 +97,8 @@ func (c *checker) judgePair(o *op) {
 			c.flagf(ruleTruncationStatus, []call{send.call, recv.call}, "the receive succeeded, though its message is too long")
 		}
 	case got.truncated && typed && c.comparable(send, recv):
-		c.flagf(ruleTruncationStatus, []call{send.call, recv.call}, "the receive failed with MPI_ERR_TRUNCATE, though its message fits")
+		c.flagf(ruleTruncationStatus, []call{send.call, recv.call},
+			"the receive failed with MPI_ERR_TRUNCATE, though its message fits")
 	case typed && got.payload.known && send.payload.known && got.payload != send.payload && c.bytesMustSurvive(send, recv):
 		c.noteAnomaly(send, recv, got.payload)
 	}
@@ -102,7 +106,8 @@ func (c *checker) judgePair(o *op) {
 
 func (c *checker) flagTruncation(send, recv *op) {
 	if f := c.flag(ruleTruncation, send.call, recv.call); f != nil {
-		f.Message = fmt.Sprintf("rank %d sends %d bytes, and rank %d has room for %d", send.rank, send.bytes, recv.rank, recv.bytes)
+		f.Message = fmt.Sprintf("rank %d sends %d bytes, and rank %d has room for %d",
+			send.rank, send.bytes, recv.rank, recv.bytes)
 		if recv.pattern() != send.envelope {
 			c.blameWildcard(f, send, recv)
 		}
@@ -168,7 +173,8 @@ func (c *checker) noteAnomaly(send, recv *op, got digest) {
 	if a.got.bytes < 0 {
 		a.got.bytes = send.bytes
 	}
-	if c.anomalies = append(c.anomalies, a); len(c.anomalies) == maxAnomalies {
+	c.anomalies = append(c.anomalies, a)
+	if len(c.anomalies) == maxAnomalies {
 		c.judgeAnomalies()
 	}
 }
@@ -206,7 +212,8 @@ func (c *checker) flagPayload(a anomaly) {
 		return
 	}
 	f.Message = fmt.Sprintf("rank %d did not get the bytes that rank %d sent", a.recv.rank, a.send.rank)
-	f.Notes = []string{fmt.Sprintf("Their CRC-32C was %08x when sent, and %08x when received.", a.sent.payload.value, a.got.payload.value)}
+	f.Notes = []string{fmt.Sprintf("Their CRC-32C was %08x when sent, and %08x when received.",
+		a.sent.payload.value, a.got.payload.value)}
 	if !a.recv.name.Receives() || a.recv.name.Nonblocking() {
 		f.Notes = append(f.Notes, "A program that writes to the receive buffer before it has completed the receive leaves the same trace.")
 	}

@@ -86,7 +86,8 @@ func (m *mailbox) channel(e envelope) *channel {
 	if m.senders == nil {
 		m.senders = map[traces.CommRank]*sender{}
 	}
-	if ch.key, ch.sender = key, m.senders[e.source]; ch.sender == nil {
+	ch.key, ch.sender = key, m.senders[e.source]
+	if ch.sender == nil {
 		ch.sender = &sender{}
 		m.senders[e.source] = ch.sender
 	}
@@ -124,14 +125,16 @@ func (ch *channel) holdsSends() bool    { return ch.head != nil && ch.head.side 
 func (ch *channel) holdsReceives() bool { return ch.head != nil && ch.head.side != sendSide }
 
 func (ch *channel) push(o *op) {
-	if o.queued = true; ch.head == nil {
+	o.queued = true
+	if ch.head == nil {
 		ch.head = o
 	} else {
 		ch.tail.next = o
 	}
 	ch.tail = o
 	if s := ch.sender; o.side == sendSide {
-		if o.older = s.newest; s.newest == nil {
+		o.older = s.newest
+		if s.newest == nil {
 			s.oldest = o
 		} else {
 			s.newest.newer = o
@@ -206,7 +209,8 @@ func (m *member) countPinned(o *op, change int) {
 	if m.pinned == nil {
 		m.pinned = map[envelope]int{}
 	}
-	if m.pinned[pattern] += change; m.pinned[pattern] == 0 {
+	m.pinned[pattern] += change
+	if m.pinned[pattern] == 0 {
 		delete(m.pinned, pattern)
 	}
 	if m.bypassed && len(m.pinned) == 0 {
@@ -308,7 +312,8 @@ func (c *checker) peek(o *op) {
 		o.unpaired = m.offers(o.envelope)
 	} else if ch := m.channel(o.envelope); ch.holdsSends() {
 		// A receive that is held back may take that message first, and the probe see the next.
-		if o.unpaired = m.doubts != nil && m.holdsBack(o); !o.unpaired {
+		o.unpaired = m.doubts != nil && m.holdsBack(o)
+		if !o.unpaired {
 			c.takeResult(o, o.owner.event, firstResult(o.owner.event))
 			c.judgeOrder(ch.sender, ch.head, o)
 			c.judgeProbe(o, ch.head)

@@ -79,7 +79,8 @@ func (c *checker) start(r *rank, e *traces.Event) {
 		p := req.persistent
 		p.started = true
 		req.op = c.newOp(r, p.call.side, &p.buffer)
-		if req.op.comm = p.call.comm; p.call.side == recvSide {
+		req.op.comm = p.call.comm
+		if p.call.side == recvSide {
 			c.startReceive(req.op, &p.buffer, choiceAt(e, i))
 		} else {
 			b := p.buffer

@@ -64,7 +64,8 @@ func (d *doubts) isUnpaired(e envelope) bool {
 
 // meetsUnpaired reports whether some message fits both p and an unpaired pattern.
 func (d *doubts) meetsUnpaired(p envelope) bool {
-	return d.isUnpaired(p) || d.wider[p] || (p.source == traces.AnySource && d.anyTag) || (p.tag == traces.AnyTag && d.anySource)
+	return d.isUnpaired(p) || d.wider[p] || (p.source == traces.AnySource && d.anyTag) ||
+		(p.tag == traces.AnyTag && d.anySource)
 }
 
 func (d *doubts) hasSeen(p envelope) bool { return d.seen[p] }
@@ -91,7 +92,8 @@ func (c *checker) doubt(o *op) {
 
 // stopPairing gives up on deciding which receives take the messages that fit a pattern.
 func (c *checker) stopPairing(m *member, pattern envelope) {
-	if m.needDoubts(); m.unpaired[pattern] {
+	m.needDoubts()
+	if m.unpaired[pattern] {
 		return
 	}
 	m.unpaired[pattern] = true
@@ -242,12 +244,14 @@ func (c *checker) diedOfTruncation(recv *op) bool {
 	r := recv.owner
 	exit := c.trace.Process(r.id).Exit
 	isOtherReceive := func(o *op) bool { return o != recv && o.side == recvSide }
-	return exit != nil && exit.Error == traces.ErrTruncate.String() && r.event.Pending && recv.interest == awaited && !slices.ContainsFunc(r.waiting, isOtherReceive)
+	return exit != nil && exit.Error == traces.ErrTruncate.String() && r.event.Pending &&
+		recv.interest == awaited && !slices.ContainsFunc(r.waiting, isOtherReceive)
 }
 
 // incomplete reports whether the trace may lack calls that were made.
 func (c *checker) incomplete() bool {
-	return c.trace.Partial() || c.trace.Lacking(traces.LacksBeginning) || slices.ContainsFunc(c.trace.Processes, func(p traces.Process) bool { return p.Incomplete })
+	return c.trace.Partial() || c.trace.Lacking(traces.LacksBeginning) ||
+		slices.ContainsFunc(c.trace.Processes, func(p traces.Process) bool { return p.Incomplete })
 }
 
 // onlySender reports whether, in the whole trace, one rank alone sends messages that fit the pattern.

@@ -29,7 +29,8 @@ type standing struct {
 	awaited   *calltext.Call
 }
 
-// positions groups the ranks of a recording by their last call, the odd ones first, and reports those that did not finalize.
+// positions groups the ranks of a recording by their last call, the odd ones first,
+// and reports those that did not finalize.
 func (c *checker) positions() (groups []*standing) {
 	type place struct {
 		state     string
@@ -111,11 +112,13 @@ func (c *checker) newStanding(r *rank) *standing {
 }
 
 func (c *checker) join(g *standing, r *rank) {
-	if g.Ranks = append(g.Ranks, r.id); r.event == nil {
+	g.Ranks = append(g.Ranks, r.id)
+	if r.event == nil {
 		return
 	}
 	g.arguments = c.names.Shared(g.arguments, r.withArguments().arguments())
-	if other := r.awaitedCall(); g.awaited != nil && other != nil && other.Name == g.awaited.Name && other.Side == g.awaited.Side {
+	if other := r.awaitedCall(); g.awaited != nil && other != nil &&
+		other.Name == g.awaited.Name && other.Side == g.awaited.Side {
 		*g.awaited = c.names.Shared(*g.awaited, *other)
 	} else {
 		g.awaited = nil
@@ -140,7 +143,8 @@ func describeStack(sites []traces.Site) (stack []string) {
 		if strings.HasPrefix(site.Function, "__libc_start") || site.Function == "_start" {
 			break // what calls main tells nothing
 		}
-		if stack = append(stack, site.String()); site.File != "" && site.Function != "" {
+		stack = append(stack, site.String())
+		if site.File != "" && site.Function != "" {
 			stack[len(stack)-1] += " (" + site.Function + ")"
 		}
 	}
@@ -155,7 +159,9 @@ func (c *checker) stalled() bool {
 
 // judgeStall reports a job that stood still in MPI, unless another finding says why.
 func (c *checker) judgeStall(groups []*standing, holders []string) {
-	explained := slices.ContainsFunc(c.findings.list, func(e *entry) bool { return e.Kind == Deadlock || e.Kind == LostMessage })
+	explained := slices.ContainsFunc(c.findings.list, func(e *entry) bool {
+		return e.Kind == Deadlock || e.Kind == LostMessage
+	})
 	if explained || c.died {
 		return
 	}
@@ -246,7 +252,9 @@ func (c *checker) describeHolders() (notes []string) {
 	})
 	holders := slices.Sorted(maps.Keys(held))
 	// Those that wait for nobody are the cause.
-	slices.SortStableFunc(holders, func(a, b traces.WorldRank) int { return cmp.Compare(len(c.ranks[a].heldBy), len(c.ranks[b].heldBy)) })
+	slices.SortStableFunc(holders, func(a, b traces.WorldRank) int {
+		return cmp.Compare(len(c.ranks[a].heldBy), len(c.ranks[b].heldBy))
+	})
 	var effects []string
 	causes := map[string][]traces.WorldRank{}
 	for _, holder := range holders {
@@ -254,7 +262,8 @@ func (c *checker) describeHolders() (notes []string) {
 		if n := unreceived[holder]; n > 1 {
 			effect += fmt.Sprintf(", with %d messages yet to receive", n)
 		}
-		if causes[effect] = append(causes[effect], holder); len(causes[effect]) == 1 {
+		causes[effect] = append(causes[effect], holder)
+		if len(causes[effect]) == 1 {
 			effects = append(effects, effect)
 		}
 	}

@@ -35,7 +35,8 @@ func (c *checker) resolveStall() bool {
 	if len(c.runnable) > 0 {
 		return true
 	}
-	if c.decideStirred(); len(c.runnable) > 0 {
+	c.decideStirred()
+	if len(c.runnable) > 0 {
 		return true
 	}
 	s := &c.stalls
@@ -56,7 +57,8 @@ func (c *checker) resolveStall() bool {
 	return c.resolveImpasses(roots) || c.bufferAnywhere(roots) || c.eachChosenImpasse(c.forceChosen)
 }
 
-// resolveImpasses resolves the impasses that the roots wait for: those that are certain if there are any, else the rest.
+// resolveImpasses resolves the impasses that the roots wait for: those that are
+// certain if there are any, else the rest.
 func (c *checker) resolveImpasses(roots []*rank) bool {
 	s := &c.stalls
 	s.moved = false
@@ -153,7 +155,8 @@ func (c *checker) forceChosen(k impasse) {
 		c.giveUpPoll(polls[0].owner)
 		return
 	}
-	if !slices.ContainsFunc(k.waits, func(e edge) bool { return e.escapes && e.op.owner.event.Pending }) && c.forceReturned(k) {
+	if !slices.ContainsFunc(k.waits, func(e edge) bool { return e.escapes && e.op.owner.event.Pending }) &&
+		c.forceReturned(k) {
 		return
 	}
 	ops := k.pick(func(*op) bool { return true })
@@ -277,9 +280,11 @@ func (c *checker) giveUpPoll(r *rank) {
 // patience is how long a job must have stood still before that counts for anything.
 const patience traces.Time = 1e9
 
-// stoodStill reports whether the job had stopped moving before it was stopped, for longer than that many bytes can take.
+// stoodStill reports whether the job had stopped moving before it was stopped,
+// for longer than that many bytes can take.
 func (c *checker) stoodStill(bytes int64) bool {
 	const perByte = 20 // nanoseconds
 	stop := c.trace.Stop
-	return stop != nil && stop.Reason != traces.Exited && stop.Still >= patience && int64(stop.Still-patience)/perByte >= bytes
+	return stop != nil && stop.Reason != traces.Exited && stop.Still >= patience &&
+		int64(stop.Still-patience)/perByte >= bytes
 }

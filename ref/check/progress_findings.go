@@ -64,7 +64,8 @@ func (c *checker) describeStall(k impasse, released []*op, unsafe bool) *stall {
 	for _, e := range waits {
 		s.calls = append(s.calls, callsOf(e.op)...)
 		s.allSend = s.allSend && e.op.side == sendSide
-		if s.ranks = append(s.ranks, e.op.rank); closed {
+		s.ranks = append(s.ranks, e.op.rank)
+		if closed {
 			s.cycle = s.ranks
 		}
 	}
@@ -188,7 +189,8 @@ func (c *checker) newDeadlock(k impasse, waits []edge, closed bool) *entry {
 		e.Message = fmt.Sprintf("rank %d waits for a message from any source, and no rank is left to send it", o.rank)
 	default:
 		gone := goneRanks(waits[0].to)
-		e.Message = fmt.Sprintf("rank %d waits for %s, which reached MPI_Finalize without the matching call", o.rank, traces.FormatRanks(gone))
+		e.Message = fmt.Sprintf("rank %d waits for %s, which reached MPI_Finalize without the matching call",
+			o.rank, traces.FormatRanks(gone))
 		for _, rank := range gone {
 			e.times[rank] += 0
 		}
@@ -225,7 +227,8 @@ func (c *checker) excuse(k impasse) string {
 		if p := c.trace.Process(r.id); p.ThreadMultiple && p.OwnThreads {
 			return fmt.Sprintf("Rank %d has other threads, which may yet call MPI.", r.id)
 		}
-		justEntered := stop != nil && ((stop.At != 0 && stop.At-r.event.Start < glimpse) || (stop.Watched && stop.Still < glimpse))
+		justEntered := stop != nil && ((stop.At != 0 && stop.At-r.event.Start < glimpse) ||
+			(stop.Watched && stop.Still < glimpse))
 		if justEntered && w.op.bufferable() {
 			return fmt.Sprintf("The job was stopped just after rank %d had entered its call, which the library may have been about to buffer.", r.id)
 		}

@@ -14,7 +14,8 @@ type node struct {
 
 	waiters []*node
 	lacking int
-	// mayProceed says that it may get through with no buffering: by way of a rank that may still make any call, or of a choice made otherwise.
+	// mayProceed says that it may get through with no buffering: by way of a rank that may
+	// still make any call, or of a choice made otherwise.
 	mayProceed bool
 	// dead says that nothing will ever come from it.
 	dead  bool
@@ -97,7 +98,8 @@ func (c *checker) addMembers(n *node, k *comm, parts []part) {
 	silent := 0
 	for index, rank := range k.Members {
 		if c.trace.Len(rank) == 0 {
-			if silent++; silent > mostSilent {
+			silent++
+			if silent > mostSilent {
 				continue
 			}
 		}
@@ -140,7 +142,8 @@ func (c *checker) anyMember(k *comm) *node {
 	return c.stalls.graph.nodeAt(&k.node, node{comm: k, any: true})
 }
 
-// escapes reports whether o has another legal outcome right now. A stall that rests on one of the run's own choices is no finding.
+// escapes reports whether o has another legal outcome right now.
+// A stall that rests on one of the run's own choices is no finding.
 func (c *checker) escapes(o *op) bool {
 	switch {
 	case o.side == remoteSide:
@@ -163,7 +166,8 @@ func (o *op) bufferable() bool {
 	return o.side == sendSide && o.mode != traces.Synchronous
 }
 
-// hasChoice reports whether a blocked rank's call could have ended otherwise, for another reason than its operations' own.
+// hasChoice reports whether a blocked rank's call could have ended otherwise, for
+// another reason than its operations' own.
 // A wait-any or a wildcard that the trace pins might also have been served by any rank that it could hear from.
 func (c *checker) hasChoice(r *rank) bool {
 	e := r.event
@@ -201,7 +205,8 @@ func (c *checker) markMayProceed() {
 	}
 	for i := 0; i < len(proceeding); i++ {
 		for _, n := range proceeding[i].waiters {
-			if n.lacking--; n.lacking == 0 && !n.mayProceed {
+			n.lacking--
+			if n.lacking == 0 && !n.mayProceed {
 				n.mayProceed, proceeding = true, append(proceeding, n)
 			}
 		}
@@ -240,7 +245,8 @@ func (g *waitGraph) components(admits func(*node) bool, follows func(edge) bool,
 				}
 				continue
 			}
-			if path = path[:len(path)-1]; len(path) > 0 {
+			path = path[:len(path)-1]
+			if len(path) > 0 {
 				path[len(path)-1].low = min(path[len(path)-1].low, n.low)
 			}
 			if n.low == n.index {

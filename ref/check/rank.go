@@ -82,8 +82,10 @@ func (c *checker) rank(id traces.WorldRank) *rank {
 // identify makes r the given rank, as it is if it has no calls.
 func (c *checker) identify(r *rank, id traces.WorldRank) {
 	r.id, r.buffer.size = id, -1
-	r.concurrent = c.trace.Features(id)&traces.ManyThreads != 0 && c.trace.Process(id).ThreadMultiple || c.trace.Lacking(traces.LacksCalls)
-	if r.state = openEnded; c.finalizesAtEnd() {
+	r.concurrent = c.trace.Features(id)&traces.ManyThreads != 0 && c.trace.Process(id).ThreadMultiple ||
+		c.trace.Lacking(traces.LacksCalls)
+	r.state = openEnded
+	if c.finalizesAtEnd() {
 		r.state = finalized
 	}
 }

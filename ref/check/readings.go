@@ -88,7 +88,8 @@ func (c *checker) unpairCompeting(r *rank, ids []traces.RequestID) {
 			continue
 		}
 		if s, valid := c.streamOf(r, p.call.comm, &p.buffer, p.call.side == sendSide); valid {
-			if count[s]++; count[s] == 1 && !s.sends && p.buffer.HasWildcard() {
+			count[s]++
+			if count[s] == 1 && !s.sends && p.buffer.HasWildcard() {
 				wildcards = append(wildcards, s)
 			}
 			streams = append(streams, s)
@@ -130,7 +131,8 @@ func (c *checker) unpairMergedEnvelopes() {
 		if first, seen := shapes[s]; underWay[s] > 0 || (seen && first != own) {
 			c.stopPairing(s.home, s.envelope)
 		}
-		if shapes[s] = own; e.Call.Nonblocking() {
+		shapes[s] = own
+		if e.Call.Nonblocking() {
 			underWay[s]++
 			requests[r.id].Set(int32(e.Request), s)
 		}

@@ -46,7 +46,8 @@ type listedRegion struct {
 const longestList = 16
 
 func (s *regionSet) insert(g *region) {
-	if g.listed = 0; len(s.list) == longestList {
+	g.listed = 0
+	if len(s.list) == longestList {
 		s.tree.insert(g)
 		return
 	}
@@ -79,7 +80,8 @@ func (s *regionSet) meeting(found []*region, low, high int64, limit int) []*regi
 
 func (g *region) meeting(found []*region, low, high int64, limit int) []*region {
 	for ; g != nil && g.reach > low; g = g.right {
-		if found = g.left.meeting(found, low, high, limit); g.low >= high || len(found) == limit {
+		found = g.left.meeting(found, low, high, limit)
+		if g.low >= high || len(found) == limit {
 			break
 		}
 		if g.high > low {
@@ -111,7 +113,8 @@ func (t *regionTree) insert(g *region) {
 	link := &t.root
 	for node := *link; node != nil && node.priority > g.priority; node = *link {
 		node.reach = max(node.reach, g.high)
-		if link = &node.right; g.before(node) {
+		link = &node.right
+		if g.before(node) {
 			link = &node.left
 		}
 	}

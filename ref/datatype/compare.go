@@ -55,7 +55,8 @@ func Compare(send *Type, sendCount int64, receive *Type, receiveCount int64) Com
 func compare(a, b *signature, length int64) Comparison {
 	var result Comparison
 	for at, excused := int64(0), 0; excused < maxExcused; excused++ {
-		if at = firstDifference(a, b, at, length); at == length {
+		at = firstDifference(a, b, at, length)
+		if at == length {
 			break
 		}
 		x, y := a.elementAt(at), b.elementAt(at)

@@ -201,7 +201,8 @@ func (t *Type) coverage(lo, hi int64) byte {
 		case sharing == Disjoint || next > at:
 			return '+'
 		}
-		if at = max(at+1, t.layout.sorted.runEnd(at-t.TrueLB())+t.TrueLB()); at >= hi {
+		at = max(at+1, t.layout.sorted.runEnd(at-t.TrueLB())+t.TrueLB())
+		if at >= hi {
 			return '#'
 		}
 	}

@@ -31,7 +31,8 @@ type phrase struct {
 }
 
 func (f *formatter) countUses(t *Type) {
-	if f.uses[t]++; f.uses[t] > 1 {
+	f.uses[t]++
+	if f.uses[t] > 1 {
 		return
 	}
 	for _, arg := range t.args {

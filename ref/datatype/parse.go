@@ -81,7 +81,8 @@ func parse(expr string, scope *Scope) (*Type, error) {
 		p.expect(';')
 	}
 	t := p.expression()
-	if p.skipSpace(); p.at < len(p.text) {
+	p.skipSpace()
+	if p.at < len(p.text) {
 		p.unexpected(p.at, "the end")
 	}
 	if p.err != nil {
@@ -101,7 +102,8 @@ func (p *parser) expression() *Type {
 	if !p.accept('(') {
 		return p.named(word, start)
 	}
-	if p.nesting++; p.nesting > maxNesting {
+	p.nesting++
+	if p.nesting > maxNesting {
 		p.fail(start, fmt.Errorf("constructors are nested more than %d deep", maxNesting))
 		return nil
 	}
@@ -205,7 +207,8 @@ func argument[T any](p *parser, read func() T) T {
 
 func listArgument[T any](p *parser, read func() T) []T {
 	return argument(p, func() (items []T) {
-		if p.expect('['); p.accept(']') {
+		p.expect('[')
+		if p.accept(']') {
 			return nil
 		}
 		for more := true; more && p.err == nil; more = p.accept(',') {
@@ -274,7 +277,8 @@ func (p *parser) skipSpace() {
 }
 
 func (p *parser) accept(c byte) bool {
-	if p.skipSpace(); p.at < len(p.text) && p.text[p.at] == c {
+	p.skipSpace()
+	if p.at < len(p.text) && p.text[p.at] == c {
 		p.at++
 		return true
 	}
@@ -292,7 +296,8 @@ func (p *parser) unexpected(at int, wanted string) {
 		return
 	}
 	found := "the end"
-	if p.at = at; at < len(p.text) {
+	p.at = at
+	if at < len(p.text) {
 		word, _ := p.word()
 		if word == "" {
 			_, width := utf8.DecodeRuneInString(p.text[at:])

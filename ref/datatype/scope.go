@@ -52,7 +52,8 @@ func (s *Scope) set(name string, t *Type) {
 
 func (t *Type) asReported(library Bounds) (*Type, error) {
 	var c checked
-	if c.add(library.LB, library.Extent); c.overflow {
+	c.add(library.LB, library.Extent)
+	if c.overflow {
 		return nil, fmt.Errorf("the library's upper bound: %w", ErrOverflow)
 	}
 	isPredefined := t.depth == 0

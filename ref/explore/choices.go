@@ -64,14 +64,17 @@ func (c *closure) smallest() []move {
 	found := 0
 	for _, seed := range c.m.choosers.ranks[:c.m.choosers.length] {
 		c.reset()
-		if c.addChoices(seed); len(c.moves) == 0 {
+		c.addChoices(seed)
+		if len(c.moves) == 0 {
 			continue
 		}
 		own := len(c.moves)
-		if c.finish(); best == nil || len(c.moves) < len(best) {
+		c.finish()
+		if best == nil || len(c.moves) < len(best) {
 			best = append(best[:0], c.moves...)
 		}
-		if found++; found == tries || len(best) == own {
+		found++
+		if found == tries || len(best) == own {
 			break
 		}
 	}
@@ -98,7 +101,8 @@ func (c *closure) hold(r rank) {
 
 func (c *closure) addChoices(r rank) {
 	m := c.m
-	if m.steps++; c.chooses[r] == c.stamp {
+	m.steps++
+	if c.chooses[r] == c.stamp {
 		return
 	}
 	c.chooses[r] = c.stamp
@@ -199,10 +203,12 @@ func (c *closure) holdAbsent(o *program.Op) {
 	absent := program.NoPeer
 	for _, id := range m.Rounds[o.Round].Ops {
 		other := &m.Ops[id]
-		if m.steps++; m.ops[id].posted != 0 || (m.buffering && !m.Needs(o, other)) {
+		m.steps++
+		if m.ops[id].posted != 0 || (m.buffering && !m.Needs(o, other)) {
 			continue
 		}
-		if absent = other.Rank; c.explains[absent] == c.stamp {
+		absent = other.Rank
+		if c.explains[absent] == c.stamp {
 			return
 		}
 	}

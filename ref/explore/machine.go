@@ -247,7 +247,8 @@ func (m *machine) rename(name, id opID) {
 	if old := m.meant(name); old != name {
 		m.toggle(swapped, int32(name), int32(old))
 	}
-	if m.set(&m.ops[name].standIn, cell(id+1)); id != name {
+	m.set(&m.ops[name].standIn, cell(id+1))
+	if id != name {
 		m.toggle(swapped, int32(name), int32(id))
 	}
 }

@@ -102,7 +102,8 @@ func (m *machine) fits(recv, send opID) bool {
 // claimant returns the first receive, posted before limit, that would take a message.
 func (m *machine) claimant(box int32, send, limit opID) opID {
 	for recv := m.mailbox(box).receives.first(); recv != noOp && recv != limit; recv = m.after(recv) {
-		if m.steps++; m.fits(recv, send) {
+		m.steps++
+		if m.fits(recv, send) {
 			return recv
 		}
 	}
@@ -116,7 +117,8 @@ func (m *machine) candidate(recv opID, lane *queue) opID {
 		return noOp
 	}
 	for send := lane.first(); send != noOp; send = m.after(send) {
-		if m.steps++; !m.fits(recv, send) {
+		m.steps++
+		if !m.fits(recv, send) {
 			continue
 		}
 		if m.claimant(m.ops[recv].box, send, recv) != noOp {
@@ -137,7 +139,8 @@ func (m *machine) tryMatch(recv opID) bool {
 		send = m.candidate(recv, m.lane(s.box, rank(s.peer)))
 	default: // a probe whose answer the program ignores
 		for _, lane := range m.mailbox(s.box).lanes {
-			if send = m.candidate(recv, lane); send != noOp {
+			send = m.candidate(recv, lane)
+			if send != noOp {
 				break
 			}
 		}

@@ -63,7 +63,8 @@ func newPlan(p *program.Program) *plan {
 	}
 	for i := range p.Ops {
 		o, role := &p.Ops[i], &pl.roles[i]
-		switch role.follows = noOp; {
+		role.follows = noOp
+		switch {
 		case !o.Matches():
 		case o.Side == calltext.Send:
 			role.box = pl.noteSend(o, o.Target)
@@ -206,7 +207,8 @@ func (pl *plan) countChoices() {
 			continue
 		}
 		pl.choices++
-		if pl.roles[id].run = 1; int(id)+1 < len(pl.Ops) && pl.alike(id, id+1) {
+		pl.roles[id].run = 1
+		if int(id)+1 < len(pl.Ops) && pl.alike(id, id+1) {
 			pl.roles[id].run += pl.roles[id+1].run
 		}
 	}

@@ -86,7 +86,8 @@ func (s *search) visit(strays int32, trunk bool) {
 			}
 			continue
 		}
-		if s.spent(); len(moves) > 1 {
+		s.spent()
+		if len(moves) > 1 {
 			if before, ok := s.seen[m.hash]; ok && before >= strays && !trunk {
 				return
 			}
@@ -153,13 +154,15 @@ func (s *search) takeRun(moves []move) bool {
 	recv := first
 	for ; recv <= last; recv++ {
 		s.closure.reset()
-		if s.closure.addWildcard(recv); len(s.closure.moves) == 0 {
+		s.closure.addWildcard(recv)
+		if len(s.closure.moves) == 0 {
 			break
 		}
 		s.make(s.closure.moves[max(0, slices.IndexFunc(s.closure.moves, func(mv move) bool { return mv.recorded }))])
 	}
 	exhausted := recv > last && r.wildcards == 0 && s.nothingMoreFor(last)
-	if r.limit = limit; exhausted {
+	r.limit = limit
+	if exhausted {
 		m.wake(o.Rank)
 		m.settle()
 		return true
@@ -176,7 +179,8 @@ func (s *search) nothingMoreFor(recv opID) bool {
 	box := m.ops[recv].box
 	for i, lane := range m.mailbox(box).lanes {
 		for send := lane.first(); send != noOp; send = m.after(send) {
-			if m.steps++; m.fits(recv, send) {
+			m.steps++
+			if m.fits(recv, send) {
 				return false
 			}
 		}
@@ -242,7 +246,8 @@ func (s *search) judgeEnd() {
 	m := s.m
 	var places []uint64
 	for r := range rank(len(m.ranks)) {
-		switch m.steps++; {
+		m.steps++
+		switch {
 		case !m.finished(r) && m.heldByTrace(r):
 			return
 		case !m.finished(r):

@@ -150,7 +150,8 @@ func (w *witness) addResults(at program.Point, e *traces.Event) {
 		if (i > 0 && waits[i-1].Slot == wait.Slot) || (!r.HasStatus && !e.Call.Completes()) {
 			continue
 		}
-		if e.Results = append(e.Results, r); r.Error != traces.Success && e.Call.Probes() {
+		e.Results = append(e.Results, r)
+		if r.Error != traces.Success && e.Call.Probes() {
 			e.Results[0].Error = traces.Success
 		} else if r.Error != traces.Success {
 			e.Error = traces.ErrTruncate

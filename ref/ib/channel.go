@@ -70,7 +70,8 @@ func (c *conn) transmit(p *packet) {
 		c.ep.Took("packet: small, and a slot is free → written to the ring")
 		r.Op, r.RKey, r.Remote = verbs.OpWrite, c.rails[rail].ringKey, c.ring.Plus(int64(c.slot)*c.slotSize())
 		c.slots--
-		if c.slot++; int(c.slot) == net.FastPathSlots {
+		c.slot++
+		if int(c.slot) == net.FastPathSlots {
 			c.slot = 0
 		}
 	} else {

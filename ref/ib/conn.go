@@ -168,7 +168,8 @@ func must(err error) {
 // nextRail takes the working rails in turn.
 func (c *conn) nextRail() int {
 	for range c.rails {
-		if c.turn++; int(c.turn) >= len(c.rails) {
+		c.turn++
+		if int(c.turn) >= len(c.rails) {
 			c.turn = 0
 		}
 		if !c.rails[c.turn].down {

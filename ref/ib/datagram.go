@@ -105,7 +105,8 @@ func (c *conn) onAck(next uint32) {
 func (ep *endpoint) tendDatagrams() {
 	port := &ep.ud
 	for _, c := range port.owing {
-		if c.ud.owing = false; !c.lost {
+		c.ud.owing = false
+		if !c.lost {
 			c.postDatagram(&packet{header: header{kind: kindAck}, label: hwmodel.NoLabel}, c.ud.ackRail)
 		}
 	}
@@ -131,7 +132,8 @@ func (ep *endpoint) tendDatagrams() {
 // A peer that is computing cannot acknowledge, so that is not held against it.
 func (c *conn) onTimeout() {
 	ep, flow := c.ep, c.ud
-	if flow.timeouts++; !ep.Job.Process(c.peer).Away {
+	flow.timeouts++
+	if !ep.Job.Process(c.peer).Away {
 		flow.strikes++
 	}
 	if flow.strikes > ep.net.UDRetries {

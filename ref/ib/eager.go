@@ -53,7 +53,8 @@ func (c *conn) onEager(p *packet) {
 func (c *conn) onMore(p *packet) {
 	a := c.partial
 	c.ep.Copy(a.data.Plus(a.filled), p.addr, p.length, a.hollow)
-	if a.filled += p.length; a.filled == a.size {
+	a.filled += p.length
+	if a.filled == a.size {
 		c.ep.Took("eager receive: the last packet → arrived")
 		c.partial = nil
 		c.ep.arrive(&a.message)

@@ -41,7 +41,8 @@ func (c *conn) pumpR3() {
 			s.took("R3 send: the window is full → waiting for an acknowledgement")
 			return
 		}
-		if s.sendPacket(); s.sent == s.request.Buffer.Size {
+		s.sendPacket()
+		if s.sent == s.request.Buffer.Size {
 			s.took("R3 send: the last packet is sent → done")
 			c.r3.sends[0], c.r3.sends = nil, c.r3.sends[1:]
 			s.finish()
@@ -70,7 +71,8 @@ func (c *conn) onR3Ack(bytes int64) {
 // countR3 acknowledges R3 data when it reaches the mark.
 func (c *conn) countR3(bytes int64) {
 	net := c.ep.net
-	if c.r3.consumed += bytes; net.SRQ && c.r3.consumed >= net.R3AckMark {
+	c.r3.consumed += bytes
+	if net.SRQ && c.r3.consumed >= net.R3AckMark {
 		c.control(header{kind: kindR3Ack, size: c.r3.consumed}, hwmodel.NoLabel)
 		c.r3.consumed = 0
 	}
@@ -101,7 +103,8 @@ func (t *transfer) startR3Receive() {
 
 func (r *r3Receive) onR3Data(payload hwmodel.Addr, length int64) {
 	r.conn.ep.Unpack(r.request, payload, length)
-	if r.arrived += length; r.arrived < r.request.Status.Size {
+	r.arrived += length
+	if r.arrived < r.request.Status.Size {
 		r.took("R3 receive: a packet, and others are to come → receiving packets")
 		return
 	}

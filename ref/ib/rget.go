@@ -19,7 +19,8 @@ func (t *transfer) startGetReceive() {
 // onStripeDone sends one FIN after the last read: this side has seen every
 // rail complete, so the sender has nothing to count.
 func (r *getReceive) onStripeDone() {
-	if r.stripes--; r.stripes > 0 {
+	r.stripes--
+	if r.stripes > 0 {
 		r.took("RGET receive: a read completes, and others have not → reading")
 		return
 	}

@@ -22,7 +22,8 @@ func (t *transfer) startPutSend() {
 }
 
 func (s *putSend) onStripeDone() {
-	if s.stripes--; s.stripes > 0 {
+	s.stripes--
+	if s.stripes > 0 {
 		s.took("RPUT send: a write completes, and others have not → writing")
 		return
 	}
@@ -46,7 +47,8 @@ func (t *transfer) startPutReceive() {
 // the data is complete only when every rail has reported.
 func (r *putReceive) onFin() {
 	rails := r.conn.ep.Job.Seams.Value(seam.FinsAwaited, int64(len(r.conn.rails)), 0)
-	if r.fins++; int64(r.fins) < rails {
+	r.fins++
+	if int64(r.fins) < rails {
 		r.took("RPUT receive: a FIN, and others are to come → counting")
 		return
 	}

@@ -81,7 +81,8 @@ func (c *conn) post(r *verbs.Request, name string, length int64, fields header) 
 	if err := c.qp.Post(r); err != nil {
 		panic(err) // a connected queue pair takes every request that this package makes
 	}
-	if c.ep.Sent(c.peer, r.Header, length); c.ep.Watched() {
+	c.ep.Sent(c.peer, r.Header, length)
+	if c.ep.Watched() {
 		c.ep.Emit(transport.Event{Kind: "send", Name: name, Peer: c.peer, Bytes: length, Fields: fields.fields()}, r.Label)
 	}
 }
@@ -136,7 +137,8 @@ func (ep *endpoint) arrive(m *message) {
 		return
 	}
 	ep.Took("llc message: no receive is posted → unexpected")
-	if m.kept = m.kind == kindEager; m.kept {
+	m.kept = m.kind == kindEager
+	if m.kept {
 		m.data = ep.Keep(m.data, m.size, m.hollow)
 	}
 	ep.unexpected.Append(m.key(), *m)
@@ -147,11 +149,13 @@ func (ep *endpoint) arrive(m *message) {
 func (m *message) Receive(r *transport.Request) {
 	ep := m.conn.ep
 	r.Matched(m.status(r.Group), m.label, m.hollow)
-	if ep.Note("match", m.label, m.size); m.kind == kindRTS {
+	ep.Note("match", m.label, m.size)
+	if m.kind == kindRTS {
 		m.conn.fetch(m.header, r)
 		return
 	}
-	if ep.Unpack(r, m.data, m.size); m.kept {
+	ep.Unpack(r, m.data, m.size)
+	if m.kept {
 		ep.Memory.Free(m.data, m.size)
 	}
 	r.Complete()

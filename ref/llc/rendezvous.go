@@ -43,7 +43,8 @@ func (c *conn) announce(r *transport.Request, why transport.Reason) {
 	ep, t := c.ep, c.newTransfer(r, r.Serial)
 	rts := header{kind: kindRTS, tag: packTag(r.Envelope), size: r.Buffer.Size, sender: r.Serial}
 	var whyNot transport.Reason
-	if t.staging, whyNot = ep.cache.Stage(r, rts.size); whyNot != "" {
+	t.staging, whyNot = ep.cache.Stage(r, rts.size)
+	if whyNot != "" {
 		ep.Took("llc send: large, and not registered → RTS without a key")
 		ep.Choose(r, transport.R3, whyNot)
 	} else {
@@ -81,14 +82,16 @@ func (c *conn) fetch(rts header, r *transport.Request) {
 		return
 	}
 	t := c.newTransfer(r, ep.NextSerial())
-	if t.partner = rts.sender; r.Fitting() == 0 {
+	t.partner = rts.sender
+	if r.Fitting() == 0 {
 		ep.Took("llc receive: nothing to fetch → FIN, done")
 		t.sendFin()
 		return
 	}
 	if rts.key != 0 {
 		var whyNot transport.Reason
-		if t.staging, whyNot = ep.cache.Stage(r, r.Fitting()); whyNot == "" {
+		t.staging, whyNot = ep.cache.Stage(r, r.Fitting())
+		if whyNot == "" {
 			ep.Took("llc receive: both sides are registered → reading")
 			(*reader)(t).read(rts)
 			return
@@ -127,7 +130,8 @@ func (p *puller) pull() {
 
 func (p *puller) onData(payload hwmodel.Addr, length int64) {
 	ep, r := p.conn.ep, p.request
-	switch ep.Unpack(r, payload, length); r.Status.Received {
+	ep.Unpack(r, payload, length)
+	switch r.Status.Received {
 	case r.Fitting():
 		ep.Took("llc receive: the last packet → FIN, done")
 		(*transfer)(p).sendFin()

@@ -98,13 +98,15 @@ func (ep *endpoint) showEvent(e *ptl.Event) {
 	case ptl.Put, ptl.PutOverflow, ptl.Get, ptl.Ack, ptl.Reply:
 		_, isNotice := e.User.(notices)
 		f := describe(e.MatchBits, headerData(e.HeaderData), e.MatchBits&protocolMask != 0 && !isNotice)
-		if f.Offset = e.Offset; e.List == ptl.Overflow {
+		f.Offset = e.Offset
+		if e.List == ptl.Overflow {
 			f.List = "overflow"
 		}
 		if e.Failure != ptl.OK {
 			f.Failure = e.Failure.String()
 		}
-		if shown.Fields = f; e.Kind != ptl.PutOverflow {
+		shown.Fields = f
+		if e.Kind != ptl.PutOverflow {
 			shown.Kind = "receive"
 		}
 	}
@@ -139,7 +141,8 @@ func (ep *endpoint) prepare(r *transport.Request) delivery {
 	if r.Buffer.Contiguous() {
 		return d
 	}
-	if d.Addr, d.bounce = ep.Bounce(r, d.Length); d.bounce {
+	d.Addr, d.bounce = ep.Bounce(r, d.Length)
+	if d.bounce {
 		ep.Took("delivery: scattered → bounce buffer")
 	} else {
 		ep.Took("delivery: scattered, and allocation failed → IOVEC")

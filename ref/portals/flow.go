@@ -72,7 +72,8 @@ func (ep *endpoint) onTurnedAway(s *send) {
 // onAnswered follows every put's acknowledgement.
 func (ep *endpoint) onAnswered(rank transport.WorldRank) {
 	p := ep.flow.peer(rank)
-	switch p.unanswered--; {
+	p.unanswered--
+	switch {
 	case p.stopped && p.lost:
 		ep.restart(rank)
 	case p.stopped && p.unanswered == 0:

@@ -69,7 +69,8 @@ func (rc *receive) bind(e *ptl.Event) {
 
 // onPut handles an expected message, which the adapter has put in place.
 func (rc *receive) onPut(e *ptl.Event) {
-	if rc.bind(e); e.Requested == rc.request.Status.Size {
+	rc.bind(e)
+	if e.Requested == rc.request.Status.Size {
 		rc.ep.Took("portals receive: PUT of the whole message → done")
 		rc.land(rc.have)
 		return

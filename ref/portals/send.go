@@ -50,7 +50,8 @@ func (ep *endpoint) Send(r *transport.Request) {
 		Target: int(r.Peer), Portal: messagePortal, MatchBits: bit | matchBits(r.Envelope), HeaderData: uint64(header),
 		Local: s.delivery.Region, Length: length, Hollow: r.Hollow, Label: r.Label, User: s,
 	}
-	if s.exposed = bit != shortBit || header.sync(); s.exposed {
+	s.exposed = bit != shortBit || header.sync()
+	if s.exposed {
 		s.entry = ptl.Entry{
 			Match: ptl.Match{Bits: readBits(s.put.MatchBits, header), Source: int(r.Peer)}, Region: s.delivery.Region,
 			Options: ptl.AcceptGet | ptl.AcceptPut | ptl.UseOnce, User: s,

@@ -40,7 +40,8 @@ func (r *rank) beginCollective(e *traces.Event) {
 	}
 	plan := planner{machine: r.machine, call: e, view: v, steps: r.machine.plan[:0]}
 	if known {
-		if plan.build(); plan.err != traces.Success {
+		plan.build()
+		if plan.err != traces.Success {
 			r.reject(plan.err)
 			return
 		}
@@ -106,7 +107,8 @@ func (c *collective) onStepDone(op *operation) {
 }
 
 func (c *collective) leaveRound() {
-	if c.underWay--; c.underWay == 0 {
+	c.underWay--
+	if c.underWay == 0 {
 		c.rank.advancing = append(c.rank.advancing, c)
 	}
 }

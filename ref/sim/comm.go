@@ -109,7 +109,8 @@ func (m *machine) context(c *comm, index int32) uint32 {
 		return s.context - 1
 	}
 	r.contexts.next++
-	if s.context = r.contexts.next; s.context > m.profile.contexts {
+	s.context = r.contexts.next
+	if s.context > m.profile.contexts {
 		m.refuse("rank %d uses over %d communicators at once, which is all that the %s profile can tell apart",
 			r.Rank, m.profile.contexts, m.profile.name)
 	}
@@ -125,7 +126,8 @@ func (r *rank) freeComm(id traces.CommID) {
 
 // quieten notes that n receives or messages have ended.
 func (c *comm) quieten(n int) {
-	if c.busy -= n; c.busy > 0 || c.unfreed > 0 {
+	c.busy -= n
+	if c.busy > 0 || c.unfreed > 0 {
 		return
 	}
 	for _, r := range c.withContext {

@@ -79,7 +79,8 @@ func (r *rank) collect() {
 	r.stopAwaiting()
 	for i := range r.reply.results {
 		if class := r.reply.results[i].Error; class != traces.Success {
-			if r.reply.err = class; returnsSeveral(e.Call) {
+			r.reply.err = class
+			if returnsSeveral(e.Call) {
 				r.reply.err = traces.ErrInStatus
 			}
 		}
@@ -101,7 +102,8 @@ func (r *rank) stopAwaiting() {
 func (r *rank) collectOwn() {
 	var result traces.Result
 	r.own.status(&result)
-	if r.reply.err = result.Error; r.call.Call.Receives() {
+	r.reply.err = result.Error
+	if r.call.Call.Receives() {
 		r.reply.results = append(r.reply.results, result)
 		r.compareWithRecording(r.own, 0)
 	}
@@ -117,7 +119,8 @@ func (r *rank) collectDone() {
 	e := r.call
 	for i, id := range e.Requests {
 		if q := r.activeRequest(id); q != nil && (q.done() || r.state == aborted) {
-			if r.report(i, id); e.Call.Chooses() && !returnsSeveral(e.Call) {
+			r.report(i, id)
+			if e.Call.Chooses() && !returnsSeveral(e.Call) {
 				return
 			}
 		}

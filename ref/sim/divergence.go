@@ -28,7 +28,8 @@ type debt struct {
 
 func (r *rank) diverge(index int32, format string, args ...any) {
 	result := &r.machine.result
-	if result.Diverged++; len(result.Divergences) < maxNotes {
+	result.Diverged++
+	if len(result.Divergences) < maxNotes {
 		result.Divergences = append(result.Divergences, Note{traces.WorldRank(r.Rank), int64(index), fmt.Sprintf(format, args...)})
 	}
 }

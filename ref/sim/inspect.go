@@ -90,7 +90,8 @@ func (op *operation) note(name string) {
 	}
 	bytes, fields := op.Buffer.Size, operationFields{Index: op.pin.index, Operation: op.kind()}
 	if op.receives {
-		if bytes = op.Status.Received; op.inFlight {
+		bytes = op.Status.Received
+		if op.inFlight {
 			fields.Room = op.Buffer.Size
 		}
 	}

@@ -268,7 +268,8 @@ func (m *machine) deadlocked() bool {
 	mayMove := make([]bool, len(m.ranks))
 	for len(hopeful) > 0 {
 		rank := hopeful[0]
-		if hopeful = hopeful[1:]; !mayMove[rank] {
+		hopeful = hopeful[1:]
+		if !mayMove[rank] {
 			mayMove[rank] = true
 			hopeful = append(hopeful, waiters[rank]...)
 		}

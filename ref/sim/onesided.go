@@ -68,7 +68,8 @@ func (r *rank) oneSidedDone() bool {
 	s := r.oneSided
 	if s.phase == inClient && s.client.Done() && r.call.Call.Collective() {
 		s.phase = meeting
-		if r.beginCollective(r.call); r.own == nil {
+		r.beginCollective(r.call)
+		if r.own == nil {
 			return true // the communicator is not valid
 		}
 		r.waitingFor = itsClient
@@ -90,7 +91,8 @@ func (r *rank) oneSidedDone() bool {
 
 func (r *rank) takeOneSidedResult(result armci.Result) {
 	y, s := &r.reply, r.oneSided
-	if y.err = result.Error; y.err != traces.Success || !r.machine.knowsMemory() {
+	y.err = result.Error
+	if y.err != traces.Success || !r.machine.knowsMemory() {
 		return
 	}
 	switch r.call.Call {
@@ -118,7 +120,8 @@ func (r *rank) noteLockOrder() {
 	if m.scenario || r.state != blocked || r.call.Call != traces.ArmciLock || r.call.Pending {
 		return
 	}
-	if m.result.Diverged++; len(m.result.Divergences) < maxNotes {
+	m.result.Diverged++
+	if len(m.result.Divergences) < maxNotes {
 		m.result.Divergences = append(m.result.Divergences,
 			Note{traces.WorldRank(r.Rank), int64(r.index), "the recorded rank got this lock, which here went to another rank first"})
 	}

@@ -15,7 +15,8 @@ func (r *rank) beginPointToPoint(e *traces.Event) {
 	c := e.Call
 	var taken *claimed
 	if c == traces.Mrecv || c == traces.Imrecv {
-		if taken = r.takeClaimed(); r.call != e {
+		taken = r.takeClaimed()
+		if r.call != e {
 			e, c = r.call, r.call.Call
 		}
 	}
@@ -62,12 +63,14 @@ func (r *rank) checkArguments(e *traces.Event, v view, known bool) traces.ErrorC
 	}
 	class := traces.Success
 	if c.Sends() {
-		if class = r.checkEnvelope(&e.Send, v, false); class == traces.Success {
+		class = r.checkEnvelope(&e.Send, v, false)
+		if class == traces.Success {
 			class = r.checkData(&e.Send)
 		}
 	}
 	if class == traces.Success && (c.Receives() || c.Probes()) {
-		if class = r.checkEnvelope(&e.Recv, v, true); class == traces.Success && c.Receives() {
+		class = r.checkEnvelope(&e.Recv, v, true)
+		if class == traces.Success && c.Receives() {
 			class = r.checkData(&e.Recv)
 		}
 	}
@@ -106,7 +109,8 @@ func (r *rank) checkData(b *traces.Buffer) traces.ErrorClass {
 func (r *rank) start(q *request, v view, e *traces.Event, slot int, given *traces.Payload) (sent traces.Payload) {
 	q.active = true
 	if e.Call.Receives() {
-		if q.procNull = e.Recv.Peer == traces.ProcNull; !q.procNull {
+		q.procNull = e.Recv.Peer == traces.ProcNull
+		if !q.procNull {
 			q.recv = r.newReceive(v.comm, &e.Recv, slot).attach(q)
 			q.recv.Envelope, q.recv.Group = r.wanted(v, &e.Recv), v.peers
 			r.postPinned(q.recv, slot)
@@ -179,7 +183,8 @@ func (r *rank) post(op *operation) {
 			return
 		}
 	}
-	if r.endpoint.Receive(&op.Request); r.Watched() && op.inFlight && op.Ticket != 0 {
+	r.endpoint.Receive(&op.Request)
+	if r.Watched() && op.inFlight && op.Ticket != 0 {
 		op.note("posted")
 	}
 }

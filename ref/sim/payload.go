@@ -78,7 +78,8 @@ func (m *machine) place(op *operation, b *traces.Buffer) {
 	if size > 0 {
 		p.datatype, p.count = m.types[b.Type], b.Count
 		var contiguous bool
-		if start, contiguous = p.datatype.Run(b.Count); !contiguous {
+		start, contiguous = p.datatype.Run(b.Count)
+		if !contiguous {
 			// A layout that spans more than a real address space is taken as packed.
 			if _, lo, hi, err := p.datatype.Span(b.Count); err == nil && uint64(hi-lo) <= maxMessage && p.layout.Reset(p.datatype, b.Count) == nil {
 				op.Buffer.Layout, start, span = &p.layout, lo, hi-lo
@@ -92,7 +93,8 @@ func (m *machine) place(op *operation, b *traces.Buffer) {
 	}
 	p.blockSize = span + guardSize
 	p.block = op.rank.Memory.Alloc(p.blockSize)
-	if op.Buffer.Addr = p.block; op.Buffer.Layout != nil {
+	op.Buffer.Addr = p.block
+	if op.Buffer.Layout != nil {
 		op.Buffer.Addr = p.block.Plus(-start)
 	}
 }
@@ -101,7 +103,8 @@ func (m *machine) place(op *operation, b *traces.Buffer) {
 func (s *payloads) fill(op *operation, given *traces.Payload) {
 	size := op.Buffer.Size
 	recorded := int64(len(given.Data)) == size
-	if op.Hollow = !s.moves || !recorded && !s.pattern || hwmodel.WholePages(size) > s.budget; op.Hollow {
+	op.Hollow = !s.moves || !recorded && !s.pattern || hwmodel.WholePages(size) > s.budget
+	if op.Hollow {
 		return
 	}
 	s.budget -= hwmodel.WholePages(size)
@@ -177,7 +180,8 @@ func (s *payloads) verify(op *operation) {
 	}
 	if op.Buffer.Contiguous() {
 		var guard [guardSize]byte
-		if r.Memory.Read(op.Buffer.Addr.Plus(op.Fitting()), guard[:]); guard != [guardSize]byte{} {
+		r.Memory.Read(op.Buffer.Addr.Plus(op.Fitting()), guard[:])
+		if guard != [guardSize]byte{} {
 			r.noteMismatch(op.pin.index, "the receive wrote past the end of its message or buffer")
 		}
 	}
@@ -210,7 +214,8 @@ func (r *rank) mismatch(index int32, got, want []byte, what string) {
 
 func (r *rank) noteMismatch(index int32, message string) {
 	result := &r.machine.result
-	if result.Mismatched++; len(result.Mismatches) < maxNotes {
+	result.Mismatched++
+	if len(result.Mismatches) < maxNotes {
 		result.Mismatches = append(result.Mismatches, Note{traces.WorldRank(r.Rank), int64(index), message})
 	}
 }

@@ -69,7 +69,8 @@ func (r *rank) readPin(op *operation, slot int) {
 		p.tag = outcome.Tag
 	}
 	if op.Envelope.Source == match.AnySource && op.Group.(*group).holds(outcome.Source) {
-		if p.recorded, p.source = match.CommRank(outcome.Source), pinned; free {
+		p.recorded, p.source = match.CommRank(outcome.Source), pinned
+		if free {
 			p.source = released
 		}
 	}
@@ -86,7 +87,8 @@ func (r *rank) sendPinned(op *operation, slot int) {
 	if len(r.call.Outcomes) > 0 && !r.call.Call.Receives() {
 		r.readPin(op, slot)
 	}
-	if op.pin.unposted = op.pin.cancelled; !op.pin.unposted {
+	op.pin.unposted = op.pin.cancelled
+	if !op.pin.unposted {
 		r.endpoint.Send(&op.Request)
 	}
 }
@@ -149,12 +151,14 @@ func (r *rank) proceed(op, blocker *operation) {
 
 func (r *rank) hold(op *operation) {
 	list := &r.pins
-	if op.pin.held, op.pin.older = true, list.newest; list.newest == nil {
+	op.pin.held, op.pin.older = true, list.newest
+	if list.newest == nil {
 		list.oldest = op
 	} else {
 		list.newest.pin.newer = op
 	}
-	if list.newest = op; list.tags == nil {
+	list.newest = op
+	if list.tags == nil {
 		list.tags = map[commTag]int{}
 	}
 	list.tags[commTag{op.comm, op.Envelope.Tag}]++
@@ -173,7 +177,8 @@ func (r *rank) unhold(op *operation) {
 		p.newer.pin.older = p.older
 	}
 	key := commTag{op.comm, op.Envelope.Tag}
-	if list.tags[key]--; list.tags[key] == 0 {
+	list.tags[key]--
+	if list.tags[key] == 0 {
 		delete(list.tags, key)
 	}
 	list.ready = append(list.ready, p.waiters...)
@@ -203,7 +208,8 @@ func (r *rank) onPinnedDone(op *operation) {
 			r.owe(op.comm, op.Envelope.Tag, op.Status.Source, p.aimed)
 		}
 	}
-	if p.unposted = false; p.held {
+	p.unposted = false
+	if p.held {
 		r.unhold(op)
 	}
 }

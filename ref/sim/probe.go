@@ -50,7 +50,8 @@ func (r *rank) beginProbe(e *traces.Event) {
 		r.waitingFor = aMessage
 		r.probe = probe{view: v, source: r.wanted(v, &e.Recv).Source, recorded: match.AnySource}
 		if len(e.Results) > 0 && e.Recv.Peer == traces.AnySource && e.Results[0].HasStatus && v.peers.holds(e.Results[0].Source) {
-			if r.probe.recorded = match.CommRank(e.Results[0].Source); !r.machine.free {
+			r.probe.recorded = match.CommRank(e.Results[0].Source)
+			if !r.machine.free {
 				r.probe.source = r.repaid(v.comm, r.wanted(v, &e.Recv).Tag, r.probe.recorded, false)
 			}
 		}

@@ -103,7 +103,8 @@ func (r *rank) resume() {
 		case running:
 			r.beginNext()
 		case blocked:
-			if r.progress(); !r.tryToReturn() {
+			r.progress()
+			if !r.tryToReturn() {
 				return
 			}
 		case sleeping:
@@ -139,8 +140,10 @@ func (r *rank) beginNext() {
 		return
 	}
 	e := r.pending
-	if r.pending = nil; e == nil {
-		if e = r.read(); e == nil || m.settings.recordedGaps && r.computeUntil(e) {
+	r.pending = nil
+	if e == nil {
+		e = r.read()
+		if e == nil || m.settings.recordedGaps && r.computeUntil(e) {
 			return
 		}
 	}
@@ -153,7 +156,8 @@ func (r *rank) beginNext() {
 	y := &r.reply
 	y.call, y.err, y.misses, y.request, y.sent = e.Call, traces.Success, 0, e.Request, traces.Payload{}
 	y.requests, y.started, y.results = y.requests[:0], y.started[:0], y.results[:0]
-	if r.begin(e); r.waitingFor != nothing {
+	r.begin(e)
+	if r.waitingFor != nothing {
 		r.state = blocked
 	} else if r.state != finalizing {
 		r.record(r.state == aborted)
@@ -180,7 +184,8 @@ func (r *rank) read() *traces.Event {
 func (r *rank) computeUntil(e *traces.Event) bool {
 	gap := e.Start - r.lastEnd
 	first := r.index == 0
-	if r.lastEnd = max(r.lastEnd, e.Start+e.Duration); gap <= 0 || first {
+	r.lastEnd = max(r.lastEnd, e.Start+e.Duration)
+	if gap <= 0 || first {
 		return false
 	}
 	r.pending = e

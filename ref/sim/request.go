@@ -80,7 +80,8 @@ func (op *operation) Completed() {
 	r := op.rank
 	op.inFlight = false
 	at.Completing.Offer(r.Job.Seams, &op.Request, nil)
-	if r.markTime(); r.Watched() {
+	r.markTime()
+	if r.Watched() {
 		op.note("complete")
 	}
 	if op.receives {
@@ -153,7 +154,8 @@ func (op *operation) blocksItsRank() bool {
 func (q *request) done() bool { return q.unfinished == 0 }
 
 func (q *request) finishPart() {
-	if q.unfinished--; q.unfinished == 0 && q.awaited {
+	q.unfinished--
+	if q.unfinished == 0 && q.awaited {
 		q.rank.missing--
 	}
 }
@@ -179,7 +181,8 @@ func (q *request) deactivate() {
 
 // retire ends a request that has been reported complete.
 func (q *request) retire() {
-	if q.deactivate(); q.template == nil {
+	q.deactivate()
+	if q.template == nil {
 		m := q.rank.machine
 		m.spareReqs = append(m.spareReqs, q)
 	}

@@ -50,7 +50,8 @@ func (p *planner) endRound() {
 func (p *planner) block(b *traces.Buffer, i int) int64 {
 	count, id := b.Count, b.Type
 	if len(b.Counts) > 0 {
-		if count = 0; i < len(b.Counts) {
+		count = 0
+		if i < len(b.Counts) {
 			count = b.Counts[i]
 		}
 	}
@@ -59,7 +60,8 @@ func (p *planner) block(b *traces.Buffer, i int) int64 {
 	}
 	size, ok := p.machine.sizeOf(id, count)
 	if !ok {
-		if p.err = traces.ErrCount; count > 0 && id < 0 {
+		p.err = traces.ErrCount
+		if count > 0 && id < 0 {
 			p.err = traces.ErrType
 		}
 		return 0

@@ -85,7 +85,8 @@ func (m *machine) abortBlocked() bool {
 	for i := range m.ranks {
 		if r := &m.ranks[i]; r.state == blocked {
 			r.CatchUp()
-			if r.state = aborted; r.waitingFor == itsOwnWork || r.waitingFor == itsRequests {
+			r.state = aborted
+			if r.waitingFor == itsOwnWork || r.waitingFor == itsRequests {
 				r.collect()
 			} else {
 				r.reply.err = traces.ErrOther

@@ -161,7 +161,8 @@ func (p *Process) fillIOV(receive *Request, from hwmodel.Addr, n int64) {
 			p.Memory.CopyFrom(receive.Buffer.Addr.Plus(entry.Offset), &p.Memory, from, step)
 		}
 		entry.Offset += step
-		if entry.Length -= step; entry.Length == 0 {
+		entry.Length -= step
+		if entry.Length == 0 {
 			v.entries = v.entries[1:]
 		}
 		from, n = from.Plus(step), n-step

@@ -44,7 +44,8 @@ func (r Reason) explain(p Protocol, size int64) string {
 	for i := len(digits) - 3; i > 0; i -= 3 {
 		digits = digits[:i] + "," + digits[i:]
 	}
-	if digits += " byte"; size != 1 {
+	digits += " byte"
+	if size != 1 {
 		digits += "s"
 	}
 	name := p.String()
@@ -174,7 +175,8 @@ type Process struct {
 
 // NextSerial returns a new name, never 0, for a request on the wire.
 func (p *Process) NextSerial() uint32 {
-	if p.serial++; p.serial == 0 {
+	p.serial++
+	if p.serial == 0 {
 		p.serial++
 	}
 	return p.serial
@@ -221,7 +223,8 @@ func (p *Process) Choose(send *Request, protocol Protocol, why Reason) {
 		p.Job.protocols[send.Protocol]--
 		p.Job.protocols[protocol]++
 	}
-	if send.Protocol = protocol; protocol == R3 {
+	send.Protocol = protocol
+	if protocol == R3 {
 		p.Job.copied = max(p.Job.copied, send.Buffer.Size)
 	}
 	if p.Watched() {

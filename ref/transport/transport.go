@@ -123,7 +123,8 @@ func (r *Request) Hold() { r.refs++ }
 
 // Release drops a reference.
 func (r *Request) Release() {
-	if r.refs--; r.refs == 0 {
+	r.refs--
+	if r.refs == 0 {
 		r.Owner.Released()
 	}
 }

@@ -130,7 +130,8 @@ func (r *dumpiRun) readRank(rank int, data []byte) error {
 	if !bytes.HasPrefix(data, []byte(dumpiMagic)) || f.section(bodySection) != len(dumpiMagic) {
 		return errors.New("it is not a whole DUMPI trace: the index at its end is missing")
 	}
-	if f.at = f.section(sizesSection); f.at > 0 {
+	f.at = f.section(sizesSection)
+	if f.at > 0 {
 		f.sizes = f.list(4)
 	}
 	f.at = len(dumpiMagic) + 4

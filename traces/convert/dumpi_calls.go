@@ -96,7 +96,8 @@ func (f *dumpiFile) argument(name string, call map[string]any, a *dumpiArguments
 	case "counts":
 		call[name] = f.list(4)
 	case "comm":
-		if call[name] = f.comms[f.int(2)]; call[name] == "" {
+		call[name] = f.comms[f.int(2)]
+		if call[name] == "" {
 			call[name] = "unknown"
 		}
 	case "newcomm":
@@ -106,7 +107,8 @@ func (f *dumpiFile) argument(name string, call map[string]any, a *dumpiArguments
 	case "peer":
 		call[name] = f.peer(name == "send_peer" || (name == "peer" && a.call.Sends()))
 	case "tag":
-		if call[name] = f.int(4); call[name] == int64(-1) {
+		call[name] = f.int(4)
+		if call[name] == int64(-1) {
 			call[name] = "any"
 		}
 	case "flag":
@@ -157,7 +159,8 @@ func (f *dumpiFile) requests(name string, call map[string]any, a *dumpiArguments
 			names[i] = "unknown"
 		}
 	}
-	if call[name] = names; name == "request" {
+	call[name] = names
+	if name == "request" {
 		call[name] = names[0]
 	}
 }
@@ -183,7 +186,8 @@ func (f *dumpiFile) nameComm(kind traces.Call, a *dumpiArguments, call map[strin
 			call["call"], call["name"] = kind.String(), call["call"]
 		}
 	}
-	if call["newcomm"] = name; a.newComm == null {
+	call["newcomm"] = name
+	if a.newComm == null {
 		call["color"] = "undefined"
 	} else {
 		f.comms[a.newComm], f.members[name] = name, members

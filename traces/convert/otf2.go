@@ -58,7 +58,8 @@ func readOTF2(list func(definitions bool, visit func(otf2Record)) error, limits 
 	}
 	var comms []otf2Record
 	err := list(true, func(d otf2Record) {
-		if r.define(d); d.name == "COMM" {
+		r.define(d)
+		if d.name == "COMM" {
 			comms = append(comms, d)
 		}
 	})
@@ -143,7 +144,8 @@ func (r *otf2Reader) event(e otf2Record) {
 			t.enter(strings.TrimSuffix(strings.ToLower(region[4:]), "_"), now)
 		}
 	case "LEAVE":
-		if t.depth--; t.depth == 0 {
+		t.depth--
+		if t.depth == 0 {
 			t.call.Duration, t.call.Pending, t.call = now-t.call.Start, false, nil
 		}
 	default:

@@ -58,7 +58,8 @@ func (c *otf2Call) tidy() {
 	switch {
 	case k == traces.Init || k == traces.Finalize || k == traces.Unmodelled || mpi.Of(k).Class == mpi.OnRequests:
 	case k.Completes() && len(c.Requests) == 0:
-		if c.Requests = []traces.RequestID{traces.UnknownRequest}; k.Polls() {
+		c.Requests = []traces.RequestID{traces.UnknownRequest}
+		if k.Polls() {
 			c.Misses = 1
 		}
 	case !c.described:

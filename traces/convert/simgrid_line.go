@@ -25,7 +25,8 @@ func eachLine(p piece, l *line, visit func() error) error {
 	for number := 0; lines.Scan(); {
 		for rest := lines.Bytes(); len(rest) > 0; {
 			number++
-			if rest = l.split(rest); len(l.words) == 0 {
+			rest = l.split(rest)
+			if len(l.words) == 0 {
 				continue
 			}
 			if err := visit(); err != nil {

@@ -20,7 +20,8 @@ import (
 func firstLine(start []byte) string {
 	text, _ := io.ReadAll(textfile.AsUTF8(bytes.NewReader(start))) // a character that is cut in two does not matter here
 	for line := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			return line
 		}
 	}
@@ -55,7 +56,8 @@ func importSimGrid(path string, start []byte, limits traces.Limits) ([]byte, err
 	err := eachLine(fileAt("", path), &l, func() error {
 		name := l.whole()
 		file, found := listed(path, name)
-		if pieces = append(pieces, fileAt(name, file)); !found {
+		pieces = append(pieces, fileAt(name, file))
+		if !found {
 			return fmt.Errorf("the index lists %s, which is not there", name)
 		}
 		return nil
@@ -162,7 +164,8 @@ func (r *simgridReader) side(b *traces.Buffer, rank *simgridRank, count, datatyp
 	if code := r.number(datatype, rank.defaultType); code != r.lastType.code || r.lastType.id == 0 {
 		r.lastType = simgridType{code, r.typeOf(code)}
 	}
-	if b.Type = r.lastType.id; count >= 0 {
+	b.Type = r.lastType.id
+	if count >= 0 {
 		b.Count = r.number(count, required)
 	}
 }
@@ -189,7 +192,8 @@ func (r *simgridReader) envelope(b *traces.Buffer, me, peer, tag int64, sends bo
 		r.lacks(traces.LacksCalls)
 	}
 	if peer == simgridNoRank {
-		if b.Peer = traces.AnySource; r.nulls {
+		b.Peer = traces.AnySource
+		if r.nulls {
 			b.Peer = traces.ProcNull
 		}
 	}
@@ -227,7 +231,8 @@ func (r *simgridReader) readLine() error {
 func (r *simgridReader) transfer(me int64, rank *simgridRank, call traces.Call) {
 	e, peer, tag := &r.event, r.number(2, required), r.number(3, required)
 	b, request := &e.Send, simgridRequest{me, peer, tag, 0}
-	if e.Call = call; call.Receives() {
+	e.Call = call
+	if call.Receives() {
 		b, request.from, request.to = &e.Recv, peer, me
 	}
 	r.side(b, rank, 4, 5)
@@ -251,7 +256,8 @@ func (r *simgridReader) action(me int64, rank *simgridRank, name []byte) bool {
 		call, _ := traces.CallNamed(string(name))
 		r.transfer(me, rank, call)
 	case "init":
-		if e.Call = traces.Init; len(r.words) > 2 {
+		e.Call = traces.Init
+		if len(r.words) > 2 {
 			rank.defaultType = 0
 		}
 	case "finalize":
@@ -280,7 +286,8 @@ func (r *simgridReader) action(me int64, rank *simgridRank, name []byte) bool {
 
 func (r *simgridReader) complete(rank *simgridRank, name string) bool {
 	e, from, to := &r.event, 0, len(rank.open)
-	switch e.Call, _ = traces.CallNamed(name); {
+	e.Call, _ = traces.CallNamed(name)
+	switch {
 	case (name == "wait" || name == "test") && len(r.words) > 4:
 		wanted := simgridRequest{r.number(2, 0), r.number(3, 0), r.number(4, 0), 0}
 		from = slices.IndexFunc(rank.open, func(q simgridRequest) bool { q.id = 0; return q == wanted })
@@ -298,7 +305,8 @@ func (r *simgridReader) complete(rank *simgridRank, name string) bool {
 	for _, q := range rank.open[from:to] {
 		r.requests = append(r.requests, q.id)
 	}
-	switch e.Requests = r.requests; {
+	e.Requests = r.requests
+	switch {
 	case name == "test": // it does not say whether the test succeeded
 		e.Misses = 1
 	case name == "waitany" && rank.unsure+1 < len(rank.open) && len(rank.open) < 1024:

@@ -64,7 +64,8 @@ func (w *simgridWriter) writeRank() error {
 		if gap := e.Start - idleSince; idleSince > 0 && gap > 0 {
 			w.action("compute", int64(gap))
 		}
-		if idleSince = e.Start + e.Duration; e.Call == traces.Compute {
+		idleSince = e.Start + e.Duration
+		if e.Call == traces.Compute {
 			w.action("compute", int64(e.Duration))
 		}
 		if e.Start == 0 {
@@ -96,7 +97,8 @@ func (w *simgridWriter) messages(c *program.Call, e *traces.Event) {
 		}
 		name, size := "send", o.Bytes
 		if o.Takes {
-			if name = "recv"; o.Partner != program.NoOp {
+			name = "recv"
+			if o.Partner != program.NoOp {
 				size = w.Ops[o.Partner].Bytes
 			}
 		}
@@ -115,7 +117,8 @@ func (w *simgridWriter) messages(c *program.Call, e *traces.Event) {
 	}
 	for _, wait := range waits {
 		o := &w.Ops[wait.Op]
-		if delete(w.open, wait.Op); o.Takes {
+		delete(w.open, wait.Op)
+		if o.Takes {
 			w.action("wait", simgridPeer(o), o.Rank, simgridTag(o))
 		} else {
 			w.action("wait", o.Rank, o.Source, o.Tag)
@@ -148,7 +151,8 @@ func (w *simgridWriter) blocks(b *traces.Buffer) (sizes []int64, sum int64) {
 		if peer < len(b.Types) {
 			id = b.Types[peer]
 		}
-		if sizes = append(sizes, 0); id != traces.NullType {
+		sizes = append(sizes, 0)
+		if id != traces.NullType {
 			sizes[peer] = count * w.Names.Types[id].Size()
 		}
 		sum += sizes[peer]

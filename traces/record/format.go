@@ -179,7 +179,8 @@ func (s *scanner) int() int64 {
 	var bits uint64
 	for shift := 0; shift < 70; shift += 7 {
 		b := s.byte()
-		if bits |= uint64(b&0x7f) << shift; b < 0x80 {
+		bits |= uint64(b&0x7f) << shift
+		if b < 0x80 {
 			return int64(bits>>1) ^ -int64(bits&1)
 		}
 	}

@@ -105,7 +105,8 @@ func (r *run) watch(ctx context.Context, exited <-chan struct{}) traces.StopReas
 		case at := <-look:
 			headers, _ := r.folder.readRanks()
 			pause = max(pause, 10*time.Since(at))
-			switch r.verdict = r.tendPins(headers, at); r.verdict {
+			r.verdict = r.tendPins(headers, at)
+			switch r.verdict {
 			case pinsStall:
 				return restart
 			case pinsInnocent:
@@ -165,7 +166,8 @@ func (r *run) command() *exec.Cmd {
 func inEachProgram(options, args []string) []string {
 	all := slices.Clone(options)
 	for _, arg := range args {
-		if all = append(all, arg); arg == ":" {
+		all = append(all, arg)
+		if arg == ":" {
 			all = append(all, options...)
 		}
 	}

@@ -25,7 +25,8 @@ func (f folder) merge(job jobInfo, out io.Writer) error {
 		return err
 	}
 	m := merger{folder: f, lines: newLines()}
-	if m.notices, m.headers = f.readNotices(headers); len(m.headers) == 0 {
+	m.notices, m.headers = f.readNotices(headers)
+	if len(m.headers) == 0 {
 		return errNoRanks
 	}
 	if out == nil {
@@ -69,7 +70,8 @@ func (m *merger) traceHeader(job jobInfo) traces.Header {
 		header.Lacks = append(header.Lacks, traces.LacksProcesses)
 	}
 	for rank, said := range m.notices {
-		if header.Processes[rank].Early = said.early != nil; said.end != nil {
+		header.Processes[rank].Early = said.early != nil
+		if said.end != nil {
 			header.Processes[rank].Exit = said.end.exit(m.headers.epoch(), m.lines)
 		}
 	}

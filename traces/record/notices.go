@@ -147,7 +147,8 @@ func (n *notice) exit(epoch int64, lines *lines) *traces.Exit {
 		x.Call = "MPI_" + n.call + "(" + n.arguments + ")"
 	}
 	for _, site := range frames {
-		if site = lines.resolve(site); !within(libraryModule, site) && site.Function != "_start" && len(x.Stack) < mostFrames {
+		site = lines.resolve(site)
+		if !within(libraryModule, site) && site.Function != "_start" && len(x.Stack) < mostFrames {
 			x.Stack = append(x.Stack, site)
 		}
 	}

@@ -108,13 +108,15 @@ func (r *rankReader) takeOpen(thread int32) *call {
 
 func (r *rankReader) enter(thread int32) {
 	c := r.spare
-	if r.spare = nil; c == nil {
+	r.spare = nil
+	if c == nil {
 		c = new(call)
 	}
 	*c = call{newComm: int64(traces.NullComm), Event: traces.Event{
 		Thread: thread, Start: r.clock, Requests: c.Requests[:0], Results: c.Results[:0], Started: c.Started[:0],
 	}}
-	if r.readFields(c); r.err != nil {
+	r.readFields(c)
+	if r.err != nil {
 		return
 	}
 	if !c.startsPayloads {
@@ -158,7 +160,8 @@ func (r *rankReader) readFields(c *call) {
 		case key >= fTarget && c.Access != nil:
 			r.setAccessField(c, key, value)
 		case key == fSide:
-			if c.side = &c.Send; value != 0 {
+			c.side = &c.Send
+			if value != 0 {
 				c.side = &c.Recv
 			}
 			c.payload = &c.side.Payload

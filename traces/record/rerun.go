@@ -48,7 +48,8 @@ func (r *run) writePlan(out io.Writer, rank traces.WorldRank) error {
 	cursor := r.Follow.Cursor(rank)
 	for e := cursor.Next(); e != nil && (!isCut || cursor.Index() < cut); e = cursor.Next() {
 		c := e.Call
-		if misses += e.Misses; e.Misses > 0 || (e.Pending && c.Polls()) || !isStep(c) {
+		misses += e.Misses
+		if e.Misses > 0 || (e.Pending && c.Polls()) || !isStep(c) {
 			continue
 		}
 		var send, recv traces.Buffer
@@ -145,7 +146,8 @@ func (r *run) tendPins(headers ranks, at time.Time) pinVerdict {
 	case r.judgedAt.After(r.releasedAt) || headers.all(func(h *rankHeader) bool { return h.PinsPosted == 0 }):
 		return pinsInnocent
 	}
-	if r.judgedAt = at; r.deadlocked(headers.stop(traces.TimedOut, at)) {
+	r.judgedAt = at
+	if r.deadlocked(headers.stop(traces.TimedOut, at)) {
 		return pinsInnocent
 	}
 	r.restarts++

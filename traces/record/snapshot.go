@@ -68,7 +68,8 @@ func (f folder) settle(headers ranks, header *traces.Header) {
 	if err != nil || !slices.EqualFunc(headers, again, unchanged) || headers.still(now) < least {
 		return
 	}
-	if header.Live = false; header.Stop == nil {
+	header.Live = false
+	if header.Stop == nil {
 		// It may have been killed long ago, so its stillness proves nothing against the library.
 		header.Stop = headers.stop(traces.Exited, now)
 	}

@@ -41,7 +41,8 @@ func (r *rankReader) readComm() {
 	if p.Collectives == nil {
 		*p = *excerpt.NewPast()
 	}
-	if p.Collectives[id] = collectives; c.Overtaking {
+	p.Collectives[id] = collectives
+	if c.Overtaking {
 		p.Overtaking = append(p.Overtaking, id)
 	}
 	for on := range sent {

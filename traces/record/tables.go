@@ -79,7 +79,8 @@ func (t *tables) datatype(name, args string, library traces.Bounds, summarized b
 	def := traces.Type{Name: fmt.Sprintf("t%d", len(t.typeNames)), Expr: key.expr, Library: &library}
 	reference := def.Name
 	if usual := datatype.Predefined(name); usual != nil && args == "" {
-		if def.Name, reference = name, name; usual.Bounds() == datatype.Bounds(library) {
+		def.Name, reference = name, name
+		if usual.Bounds() == datatype.Bounds(library) {
 			def.Name, def.Library = "", nil
 		}
 	}

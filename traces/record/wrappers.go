@@ -87,7 +87,8 @@ func (t *tabled) Synchronous() string {
 
 // Data lists a side's buffer, count and type, which it may share with the other side.
 func (t *tabled) Data(side string) string {
-	return t.Or(side+"_buffer", "buffer") + ", " + t.Or(side+"_count", "count", "0") + ", " + t.Or(side+"_type", "type", "MPI_BYTE")
+	return t.Or(side+"_buffer", "buffer") + ", " + t.Or(side+"_count", "count", "0") +
+		", " + t.Or(side+"_type", "type", "MPI_BYTE")
 }
 
 // Side is a collective's side as a struct side.
@@ -98,7 +99,8 @@ func (t *tabled) Side(side string) string {
 		}
 		return "NO_LIST"
 	}
-	return fmt.Sprintf("&(struct side){%s, %s, %s, %s}", t.Data(side), list(side+"_counts"), list(side+"_displs"), t.Or(side+"_types", "NULL"))
+	return fmt.Sprintf("&(struct side){%s, %s, %s, %s}",
+		t.Data(side), list(side+"_counts"), list(side+"_displs"), t.Or(side+"_types", "NULL"))
 }
 
 // Who says on which ranks a collective's side is significant.

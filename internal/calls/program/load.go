@@ -7,6 +7,7 @@ import (
 	"github.com/rndv-project/rndv/internal/base/idmap"
 	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/internal/calls/comms"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -70,7 +71,8 @@ func (l *loader) load() error {
 	cursor := l.Trace.Cursor(l.rank)
 	for e := cursor.Next(); e != nil; e = cursor.Next() {
 		c := Call{
-			Start: e.Start, Duration: e.Duration, Site: e.Site, Name: e.Call, Procedure: l.Names.Procedure(e), Pending: e.Pending, Missed: e.Misses > 0,
+			Start: e.Start, Duration: e.Duration, Site: e.Site, Name: e.Call,
+			Procedure: l.Names.Procedure(e), Pending: e.Pending, Missed: e.Misses > 0,
 			firstOp: OpID(len(l.Ops)), firstWait: int32(len(l.waits)), Open: slices.Contains(e.Requests, traces.UnknownRequest),
 		}
 		l.add(e)
@@ -92,10 +94,12 @@ func (l *loader) add(e *traces.Event) {
 		l.requests.Set(int32(e.Request), binding{template: &template})
 		return
 	case k == traces.Mrecv || k == traces.Imrecv:
-		if first = l.messages.Get(int32(e.Message)) - 1; first >= 0 {
+		first = l.messages.Get(int32(e.Message)) - 1
+		if first >= 0 {
 			l.messages.Set(int32(e.Message), 0)
 			o, buffer := &l.Ops[first], l.side(e, calltext.Recv, &e.Recv)
-			o.Side, o.Count, o.Type, o.Bytes, o.Addr, o.Place, o.StartedAt = calltext.Recv, buffer.Count, buffer.Type, buffer.Bytes, buffer.Addr, buffer.Place, l.index
+			o.Side, o.Count, o.Type, o.Bytes, o.Addr, o.Place, o.StartedAt = calltext.Recv, buffer.Count,
+				buffer.Type, buffer.Bytes, buffer.Addr, buffer.Place, l.index
 		}
 		l.bindOrWait(e, max(first, 0), first+1)
 		return
@@ -154,8 +158,10 @@ func (l *loader) worldRank(comm traces.CommID, peer traces.CommRank) traces.Worl
 
 func (l *loader) side(e *traces.Event, side calltext.Side, b *traces.Buffer) Op {
 	o := Op{
-		Call: calltext.Call{Count: b.Count, Rank: l.rank, Comm: e.Comm, Peer: b.Peer, Tag: b.Tag, Type: b.Type, Name: e.Call, Side: side},
-		Addr: b.Addr, Place: b.Place, Target: l.worldRank(e.Comm, b.Peer), Mode: e.Call.Mode(), Takes: side == calltext.Recv, Persistent: e.Call.Persistent(),
+		Call: calltext.Call{Count: b.Count, Rank: l.rank, Comm: e.Comm, Peer: b.Peer,
+			Tag: b.Tag, Type: b.Type, Name: e.Call, Side: side},
+		Addr: b.Addr, Place: b.Place, Target: l.worldRank(e.Comm, b.Peer), Mode: e.Call.Mode(), Takes: side == calltext.Recv,
+		Persistent: e.Call.Persistent(),
 	}
 	if side == calltext.Send && o.Target == AnyPeer {
 		o.Target = NoPeer
@@ -171,7 +177,8 @@ func (l *loader) post(o Op, e *traces.Event, slot int) {
 	if o.Side == calltext.Probe {
 		o.StartedAt = -1
 	}
-	o.Source, o.GotTag, o.Decided = o.Target, o.Tag, o.Side == calltext.Send || (o.Target != AnyPeer && o.Tag != traces.AnyTag)
+	o.Source, o.GotTag, o.Decided = o.Target, o.Tag, o.Side == calltext.Send ||
+		(o.Target != AnyPeer && o.Tag != traces.AnyTag)
 	outcome, known := e.OutcomeAt(slot)
 	if !known && len(e.Results) > 0 && e.Results[0].HasStatus {
 		outcome, known = traces.Outcome{Source: e.Results[0].Source, Tag: e.Results[0].Tag}, true
@@ -189,7 +196,8 @@ func (l *loader) post(o Op, e *traces.Event, slot int) {
 func (l *loader) collective(e *traces.Event) {
 	o := Op{Call: calltext.Of(l.rank, e), Target: NoPeer}
 	if e.Call.OverNewComm() {
-		if o.Comm = e.NewComm; e.Pending || e.NewComm <= traces.Self {
+		o.Comm = e.NewComm
+		if e.Pending || e.NewComm <= traces.Self {
 			o.Comm = traces.UnknownComm
 		}
 	}
@@ -216,7 +224,7 @@ func (l *loader) collective(e *traces.Event) {
 }
 
 func (l *loader) onRequests(e *traces.Event) {
-	if e.Call != traces.Start && e.Call != traces.Startall && e.Call != traces.Cancel && e.Call != traces.RequestFree && !e.Call.Completes() {
+	if !mpi.Of(e.Call).Takes(mpi.Request | mpi.Requests) {
 		return
 	}
 	completed := make([]bool, 0, 16)

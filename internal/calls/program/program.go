@@ -162,7 +162,8 @@ func (p *Program) describe(at Point, k calltext.Call) check.Event {
 	if c.Procedure != 0 {
 		text = p.MPIName(c)
 	}
-	return check.Event{Rank: at.Rank, Index: int64(at.Index), Call: c.Name.String(), Source: site.String(), File: site.File, Text: text}
+	return check.Event{Rank: at.Rank, Index: int64(at.Index), Call: c.Name.String(),
+		Source: site.String(), File: site.File, Text: text}
 }
 
 // ProcedureName returns a call's name as text traces would have it, and MPIName as C has it.

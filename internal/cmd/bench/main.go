@@ -113,7 +113,8 @@ func (b bench) besideSimGrid(h workload.Halo) {
 		must(err)
 		return cmd
 	})
-	row("`run`, SimGrid's trace of %d ranks", "%.1f× as fast as SimGrid | %v against %v", h.Ranks(), c[1].seconds/c[0].seconds, c[0], c[1])
+	row("`run`, SimGrid's trace of %d ranks", "%.1f× as fast as SimGrid | %v against %v",
+		h.Ranks(), c[1].seconds/c[0].seconds, c[0], c[1])
 }
 
 func (b bench) throughput() {
@@ -121,9 +122,11 @@ func (b bench) throughput() {
 	name := b.trace(h)
 	small := b.trace(workload.Halo{Side: 2, Steps: 1})
 	measure(b.replay("check", small, "--engine", "wasm")())
-	c := best(b.replay("run", name), b.replay("run", name, "--engine", "wasm"), b.replay("check", name), b.replay("check", name, "--engine", "wasm"),
+	c := best(b.replay("run", name), b.replay("run", name, "--engine", "wasm"),
+		b.replay("check", name), b.replay("check", name, "--engine", "wasm"),
 		b.replay("check", small, "--engine", "wasm"))
-	row("`run`, binary trace of 64 ranks", "%.2f million messages a second | %v", float64(h.Messages())/c[0].seconds/1e6, c[0])
+	row("`run`, binary trace of 64 ranks", "%.2f million messages a second | %v",
+		float64(h.Messages())/c[0].seconds/1e6, c[0])
 	row("`run` in wazero", "%.1f× native | %v", c[1].seconds/c[0].seconds, c[1])
 	row("`check` in wazero", "%.1f× native | %v", c[3].seconds/c[2].seconds, c[3])
 	row("Warm start of wazero", "%.0f ms | %v", c[4].seconds*1000, c[4])
@@ -135,8 +138,10 @@ func (b bench) growth() {
 	for _, command := range [][]string{{"check"}, {"run"}, {"stats"}, {"convert", "-o", "out.jsonl"}} {
 		on := func(name string) func() *exec.Cmd { return b.replay(append(command, name)...) }
 		c := best(on(base), on(longer), on(wider), on(wide), on(widest))
-		row("`%s`, 10× the calls; 100 to 1,024 ranks; 1,024 to 10,201", "%.1f×; %.1f×; %.1f× the time | From %.2f s; %.2f s; %.2f s",
-			command[0], c[1].seconds/c[0].seconds, c[2].seconds/c[0].seconds, c[4].seconds/c[3].seconds, c[0].seconds, c[0].seconds, c[3].seconds)
+		row("`%s`, 10× the calls; 100 to 1,024 ranks; 1,024 to 10,201",
+			"%.1f×; %.1f×; %.1f× the time | From %.2f s; %.2f s; %.2f s",
+			command[0], c[1].seconds/c[0].seconds, c[2].seconds/c[0].seconds, c[4].seconds/c[3].seconds,
+			c[0].seconds, c[0].seconds, c[3].seconds)
 	}
 }
 

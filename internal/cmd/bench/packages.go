@@ -7,9 +7,11 @@ import (
 	"strings"
 )
 
-// metrics runs a package's benchmarks. It returns each figure's least value by benchmark and unit, as in "Match/posted/10 ns/op".
+// metrics runs a package's benchmarks. It returns each figure's least value by
+// benchmark and unit, as in "Match/posted/10 ns/op".
 func metrics(pkg, pattern string, flags ...string) func(name string) float64 {
-	args := append([]string{"test", "github.com/rndv-project/rndv/" + pkg, "-run", "^$", "-bench", pattern, "-cpu", "1"}, flags...)
+	args := append([]string{"test", "github.com/rndv-project/rndv/" + pkg, "-run",
+		"^$", "-bench", pattern, "-cpu", "1"}, flags...)
 	out, err := exec.Command("go", args...).CombinedOutput()
 	least := map[string]float64{}
 	for line := range strings.Lines(string(out)) {
@@ -48,8 +50,10 @@ func recording() {
 	melt := func(unit string) float64 { return figure("LAMMPSMelt " + unit) }
 	for _, mode := range []string{"digest", "none"} {
 		added, peer := ping(mode+"-added-ns"), ping("eztrace-added-ns")
-		row("`record --payload %s`, 4-byte ping-pong", "%.2f of EZTrace's added time | +%.0f ns against +%.0f ns on %.0f ns one way; %.1f bytes a call",
+		row("`record --payload %s`, 4-byte ping-pong",
+			"%.2f of EZTrace's added time | +%.0f ns against +%.0f ns on %.0f ns one way; %.1f bytes a call",
 			mode, added/peer, added, peer, ping("plain-ns"), ping(mode+"-B/call"))
-		row("`record --payload %s`, LAMMPS melt", "%+.1f%% | On %.0f ms; %.1f bytes a call", mode, melt(mode+"-added-%"), melt("plain-ms"), melt(mode+"-B/call"))
+		row("`record --payload %s`, LAMMPS melt", "%+.1f%% | On %.0f ms; %.1f bytes a call",
+			mode, melt(mode+"-added-%"), melt("plain-ms"), melt(mode+"-B/call"))
 	}
 }

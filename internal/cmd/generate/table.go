@@ -51,7 +51,8 @@ func schema(root string) (string, error) {
 		for line := range slices.Chunk(names, 6) {
 			lines = append(lines, parts[1]+"  "+strings.Join(line, ", "))
 		}
-		return fmt.Sprintf("%s\"$comment\": %q,\n%[1]s\"enum\": [\n%[3]s\n%[1]s]", parts[1], parts[2], strings.Join(lines, ",\n"))
+		return fmt.Sprintf("%s\"$comment\": %q,\n%[1]s\"enum\": [\n%[3]s\n%[1]s]",
+			parts[1], parts[2], strings.Join(lines, ",\n"))
 	}), err
 }
 

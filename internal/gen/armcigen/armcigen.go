@@ -28,7 +28,8 @@ func RandomSpec(seed uint64) Spec {
 // Settings returns simulator settings, under most of which transfers are cut into many chunks.
 func Settings(seed uint64) []string {
 	random := rand.New(rand.NewPCG(seed, 12))
-	return []string{fmt.Sprint("armci_buffers=", 1+random.IntN(4)), fmt.Sprint("armci_buffer_size=", []int{256, 256, 300, 512, 32768}[random.IntN(5)])}
+	return []string{fmt.Sprint("armci_buffers=", 1+random.IntN(4)),
+		fmt.Sprint("armci_buffer_size=", []int{256, 256, 300, 512, 32768}[random.IntN(5)])}
 }
 
 // A Scenario is a program and what it must read. Its ranks end by loading all their shared memory.
@@ -93,7 +94,8 @@ type WrongByte struct {
 }
 
 func (w *WrongByte) Error() string {
-	return fmt.Sprintf("call %d:%d finds %#02x at %#x, and the naive model %#02x", w.Rank, w.Index, w.Got, w.Address, w.Want)
+	return fmt.Sprintf("call %d:%d finds %#02x at %#x, and the naive model %#02x",
+		w.Rank, w.Index, w.Got, w.Address, w.Want)
 }
 
 // Verify holds a run of the scenario, call for call and with results, against the naive model.

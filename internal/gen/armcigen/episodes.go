@@ -87,11 +87,13 @@ func lane(element traces.Element, rank traces.WorldRank) traces.Addr {
 }
 
 // shape returns a transfer between two lanes, neither side of which names a byte twice.
-func (b *builder) shape(element traces.Element, peer traces.WorldRank, local, remote traces.Addr, mayScatter bool) *traces.Access {
+func (b *builder) shape(element traces.Element, peer traces.WorldRank, local,
+	remote traces.Addr, mayScatter bool) *traces.Access {
 	size := element.Size()
 	for {
 		a := &traces.Access{Peer: peer}
-		if a.Vector = mayScatter && b.random.IntN(3) == 0; a.Vector {
+		a.Vector = mayScatter && b.random.IntN(3) == 0
+		if a.Vector {
 			b.scatter(a, size, local, remote)
 			return a
 		}
@@ -127,12 +129,14 @@ func (b *builder) scatter(a *traces.Access, size int, local, remote traces.Addr)
 			length = size * (1 + b.random.IntN(slot/size))
 		}
 		a.Counts = append(a.Counts, int64(length))
-		a.Local.Addrs, a.Remote.Addrs = append(a.Local.Addrs, local+traces.Addr(from[i]*slot)), append(a.Remote.Addrs, remote+traces.Addr(to[i]*slot))
+		a.Local.Addrs, a.Remote.Addrs = append(a.Local.Addrs, local+traces.Addr(from[i]*slot)),
+			append(a.Remote.Addrs, remote+traces.Addr(to[i]*slot))
 	}
 }
 
 // transfer adds one, after a store that gives it something to send.
-func (b *builder) transfer(rank traces.WorldRank, call traces.Call, element traces.Element, peer traces.WorldRank, remote traces.Addr) {
+func (b *builder) transfer(rank traces.WorldRank, call traces.Call, element traces.Element,
+	peer traces.WorldRank, remote traces.Addr) {
 	local := localBase + traces.Addr(peer)*laneSize
 	e := traces.Event{Call: call, Access: b.shape(element, peer, local, remote, true)}
 	if call.TakesHandle() {
@@ -150,7 +154,8 @@ func (b *builder) transfer(rank traces.WorldRank, call traces.Call, element trac
 func (b *builder) episode() {
 	element := traces.Element(b.random.IntN(6))
 	b.exact = false
-	[]func(traces.Element){b.ownLanes, b.ownLanes, b.sharedSum, b.counter, b.lockedDoubling, b.notify, b.handOver}[b.random.IntN(7)](element)
+	[]func(traces.Element){b.ownLanes, b.ownLanes, b.sharedSum, b.counter, b.lockedDoubling,
+		b.notify, b.handOver}[b.random.IntN(7)](element)
 }
 
 // ownLanes has each rank work on its own lane of every rank, with several handles outstanding.
@@ -160,9 +165,11 @@ func (b *builder) ownLanes(element traces.Element) {
 			var ends []traces.Event
 			for peer := range b.ranks() {
 				call := transfers[b.random.IntN(len(transfers))]
-				if b.transfer(rank, call, element, peer, lane(element, rank)); call.TakesHandle() {
+				b.transfer(rank, call, element, peer, lane(element, rank))
+				if call.TakesHandle() {
 					ends = append(ends, []traces.Event{
-						{Call: traces.ArmciWait, Request: traces.RequestID(peer)}, {Call: traces.ArmciTest, Request: traces.RequestID(peer)},
+						{Call: traces.ArmciWait, Request: traces.RequestID(peer)},
+						{Call: traces.ArmciTest, Request: traces.RequestID(peer)},
 						{Call: traces.ArmciWaitProc, Access: &traces.Access{Peer: peer}}, {Call: traces.ArmciWaitAll},
 					}[b.random.IntN(4)])
 				}
@@ -240,7 +247,8 @@ func (b *builder) handOver(element traces.Element) {
 	from, owner := b.anyRank(), b.anyRank()
 	to := b.otherRank(from)
 	b.transfer(from, traces.ArmciPut, element, owner, lane(element, from))
-	b.add(from, []traces.Event{{Call: traces.ArmciAllFence}, {Call: traces.ArmciFence, Access: &traces.Access{Peer: owner}}}[b.random.IntN(2)])
+	b.add(from, []traces.Event{{Call: traces.ArmciAllFence},
+		{Call: traces.ArmciFence, Access: &traces.Access{Peer: owner}}}[b.random.IntN(2)])
 	b.add(from, traces.Event{Call: traces.Send, Send: traces.Buffer{Peer: traces.CommRank(to)}})
 	b.add(to, traces.Event{Call: traces.Recv, Recv: traces.Buffer{Peer: traces.CommRank(from)}})
 	b.transfer(to, traces.ArmciGet, element, owner, lane(element, from))

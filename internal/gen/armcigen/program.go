@@ -38,7 +38,8 @@ func Reproducer(s *Scenario, wrong *WrongByte) string {
 
 func program(scenarios []*Scenario, say func(rank, index int, e *traces.Event) string) string {
 	var c strings.Builder
-	fmt.Fprintf(&c, "enum { SHARED_BASE = %d, LOCAL_BASE = %d, LOCAL_SIZE = %d, MAX_RANKS = %d };\n%s", sharedBase, localBase, localSize, MaxRanks, prelude)
+	fmt.Fprintf(&c, "enum { SHARED_BASE = %d, LOCAL_BASE = %d, LOCAL_SIZE = %d, MAX_RANKS = %d };\n%s",
+		sharedBase, localBase, localSize, MaxRanks, prelude)
 	c.WriteString("\nstatic void run(void) {\n")
 	for number, s := range scenarios {
 		for rank, events := range s.Events {
@@ -67,7 +68,8 @@ func (s *Scenario) ReadRun(dir string, number int) (*traces.Trace, error) {
 		for line := range strings.Lines(string(text)) {
 			var index uint
 			var result string
-			if _, err = fmt.Sscan(line, &index, &result); err != nil || index >= uint(len(run[rank])) || run[rank][index].Access == nil {
+			if _, err = fmt.Sscan(line, &index, &result); err != nil ||
+				index >= uint(len(run[rank])) || run[rank][index].Access == nil {
 				return nil, fmt.Errorf("%s: %.40q is no result", path, line)
 			}
 			e := run[rank][index].Clone()
@@ -78,7 +80,8 @@ func (s *Scenario) ReadRun(dir string, number int) (*traces.Trace, error) {
 				e.Access.HasOld = true
 				e.Access.Old, err = strconv.ParseInt(result, 10, 64)
 			}
-			if run[rank][index] = e; err != nil {
+			run[rank][index] = e
+			if err != nil {
 				return nil, fmt.Errorf("%s: %w", path, err)
 			}
 		}

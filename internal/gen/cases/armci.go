@@ -40,7 +40,8 @@ func accessFeatures(ranks int, e Episode) (names []string) {
 		if name == "" {
 			continue
 		}
-		if names = append(names, "armci-"+name); event.Access.Vector {
+		names = append(names, "armci-"+name)
+		if event.Access.Vector {
 			names = append(names, "armci-vector")
 		} else if len(event.Access.Counts) > 1 {
 			names = append(names, "armci-strided")
@@ -49,7 +50,8 @@ func accessFeatures(ranks int, e Episode) (names []string) {
 	return names
 }
 
-// plainerAccesses returns the seeds of parts with fewer transfers. A part cannot be taken apart, but a shorter one may show the same fault.
+// plainerAccesses returns the seeds of parts with fewer transfers.
+// A part cannot be taken apart, but a shorter one may show the same fault.
 func plainerAccesses(ranks int, seed uint32) (seeds []uint32) {
 	const candidates = 256
 	length := func(seed uint32) (n int) {
@@ -62,7 +64,8 @@ func plainerAccesses(ranks int, seed uint32) (seeds []uint32) {
 	}
 	lengths, own := map[uint32]int{}, length(seed)
 	for other := range uint32(candidates) {
-		if lengths[other] = length(other); lengths[other] < own {
+		lengths[other] = length(other)
+		if lengths[other] < own {
 			seeds = append(seeds, other)
 		}
 	}

@@ -99,9 +99,11 @@ var (
 	Ops           = []string{"prod", "max", "min", "band", "bor", "bxor", "user"}
 	Reductions    = []string{"reduce", "allreduce", "reduce_scatter", "reduce_scatter_block", "scan", "exscan"}
 	Collectives   = append([]string{
-		"barrier", "bcast", "gather", "gatherv", "scatter", "scatterv", "allgather", "allgatherv", "alltoall", "alltoallv", "alltoallw",
+		"barrier", "bcast", "gather", "gatherv", "scatter", "scatterv", "allgather",
+		"allgatherv", "alltoall", "alltoallv", "alltoallw",
 	}, Reductions...)
-	calls = map[string][]string{Ring: {"sendrecv", "sendrecv_replace"}, Cancel: {"unmatched", "receive", "send"}, Collective: Collectives}
+	calls = map[string][]string{Ring: {"sendrecv", "sendrecv_replace"},
+		Cancel: {"unmatched", "receive", "send"}, Collective: Collectives}
 )
 
 // Clone returns a copy that shares only types, which are never changed.

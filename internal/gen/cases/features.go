@@ -11,8 +11,10 @@ func AllFeatures() []string {
 		[]string{Exchange, Race, Restart, Ring, Cancel, Null, Pack, Collective, Queues, OneSided},
 		Modes, SendStyles, ReceiveStyles, Completions, calls[Ring],
 		[]string{
-			"cancel-unmatched", "cancel-receive", "cancel-send", "any-source", "any-tag", "expected", "unexpected", "several", "many", "reordered",
-			"get-elements", "self", "late", "high-tags", "empty", "large", "huge", "partial", "truncation", "nonblocking", "in-place", "fragments", "typed", "derived",
+			"cancel-unmatched", "cancel-receive", "cancel-send", "any-source", "any-tag",
+			"expected", "unexpected", "several", "many", "reordered",
+			"get-elements", "self", "late", "high-tags", "empty", "large", "huge", "partial", "truncation",
+			"nonblocking", "in-place", "fragments", "typed", "derived",
 		},
 		prefixed("comm-", Comms), Collectives, prefixed("op-", Ops), Constructors, Traits,
 		prefixed("armci-", append([]string{"strided", "vector"}, transfers...)),

@@ -21,7 +21,8 @@ type Profile struct {
 
 // MPIKinds is the mixture of episodes for a whole library.
 var MPIKinds = []string{
-	Exchange, Exchange, Exchange, Exchange, Exchange, Exchange, Race, Race, Restart, Ring, Cancel, Null, Pack, Pack, Collective, Collective, Collective,
+	Exchange, Exchange, Exchange, Exchange, Exchange, Exchange, Race, Race, Restart, Ring,
+	Cancel, Null, Pack, Pack, Collective, Collective, Collective,
 }
 
 // Gen returns a gopter generator of *Case, with its shrinker.
@@ -45,7 +46,8 @@ func Generate(p Profile, seed uint64) *Case {
 	for want, left := 1+g.IntN(4), attempts; len(c.Episodes) < want && left > 0; left-- {
 		alone := *c
 		alone.Episodes = []Episode{g.episode(pick(g, p.Kinds))}
-		if alone.Legalize(); p.Accepts(&alone) {
+		alone.Legalize()
+		if p.Accepts(&alone) {
 			c.Episodes = append(c.Episodes, alone.Episodes[0])
 		} else if left%10 == 0 {
 			clear(g.enabled)
@@ -89,8 +91,9 @@ func (g *generator) episode(kind string) Episode {
 		return e
 	}
 	e := Episode{
-		Kind: kind, To: g.IntN(MaxRanks), Arrival: g.choice([]string{"expected", "unexpected"}), Completion: g.choice(Completions),
-		Late: g.uses("late"), HighTags: g.uses("high-tags"),
+		Kind: kind, To: g.IntN(MaxRanks), Arrival: g.choice([]string{"expected", "unexpected"}),
+		Completion: g.choice(Completions),
+		Late:       g.uses("late"), HighTags: g.uses("high-tags"),
 	}
 	if g.on("comms") {
 		e.Comm = g.choice(Comms)
@@ -101,13 +104,15 @@ func (g *generator) episode(kind string) Episode {
 	n := 1
 	switch kind {
 	case Collective:
-		e.Nonblocking, e.InPlace, e.Op = g.uses("nonblocking"), g.uses("in-place"), g.choice(append(slices.Clone(Ops), "user", "user", "user"))
+		e.Nonblocking, e.InPlace, e.Op = g.uses("nonblocking"), g.uses("in-place"),
+			g.choice(append(slices.Clone(Ops), "user", "user", "user"))
 	case Pack:
 		if g.uses("fragments") {
 			e.Fragment = 1 + g.Int64N(1<<g.IntN(8))
 		}
 	case Exchange, Race:
-		if n += g.IntN(4); g.IntN(25) == 0 {
+		n += g.IntN(4)
+		if g.IntN(25) == 0 {
 			n = 9 + g.IntN(maxMessages-8)
 		}
 	}
@@ -182,7 +187,8 @@ func (g *generator) chooseTypes(m *Message) {
 	case 1:
 		m.RecvType = t
 	default:
-		if m.SendType, m.RecvType = t, t; !mixed {
+		m.SendType, m.RecvType = t, t
+		if !mixed {
 			m.RecvType = &Type{typegen.Random(g.Rand, options)}
 		}
 	}
@@ -201,9 +207,11 @@ func (g *generator) steps() []Step {
 	steps := make([]Step, 1+g.IntN(4<<g.IntN(7)))
 	arrivals := 2 + g.IntN(7) // in ten: one of the queues grows long
 	for i := range steps {
-		s := Step{Call: "arrive", Context: uint32(g.IntN(contexts)) * uint32(contextStep), Source: int32(g.IntN(sources)) * sourceStep, Tag: int32(g.IntN(tags)) * tagStep}
+		s := Step{Call: "arrive", Context: uint32(g.IntN(contexts)) * uint32(contextStep),
+			Source: int32(g.IntN(sources)) * sourceStep, Tag: int32(g.IntN(tags)) * tagStep}
 		if g.IntN(10) >= arrivals {
-			if s.Call = "post"; g.IntN(2) == 0 {
+			s.Call = "post"
+			if g.IntN(2) == 0 {
 				s.Call = pick(g, []string{"post", "probe", "claim", "cancel"})
 			}
 			if g.on("any-source") && g.IntN(3) == 0 {

@@ -53,12 +53,15 @@ func (e *Episode) validate() error {
 	require(len(e.Messages) <= maxMessages && len(e.Steps) <= maxSteps && len(e.Accesses) <= maxMessages, "it is too long")
 	require(e.To >= 0 && e.Fragment >= 0, "a number is negative")
 	for _, m := range e.Messages {
-		problems = append(problems, oneOf("mode", m.Mode, Modes), oneOf("send", m.Send, SendStyles), oneOf("receive", m.Receive, ReceiveStyles))
-		require(m.Bytes >= 0 && max(m.Bytes, m.Slack, -m.Slack) <= MaxBytes && m.Tag >= 0 && m.Tag < TagsPerEpisode/2, "a size or tag is out of range")
+		problems = append(problems, oneOf("mode", m.Mode, Modes), oneOf("send", m.Send, SendStyles),
+			oneOf("receive", m.Receive, ReceiveStyles))
+		require(m.Bytes >= 0 && max(m.Bytes, m.Slack, -m.Slack) <= MaxBytes && m.Tag >= 0 &&
+			m.Tag < TagsPerEpisode/2, "a size or tag is out of range")
 	}
 	for _, s := range e.Steps {
 		problems = append(problems, oneOf("call", s.Call, []string{"post", "arrive", "probe", "claim", "cancel"}))
-		require(s.Call != "" && min(s.Source, s.Tag) >= -1 && (s.Call != "arrive" || min(s.Source, s.Tag) >= 0), "a step has no call, or a wrong envelope")
+		require(s.Call != "" && min(s.Source, s.Tag) >= -1 && (s.Call != "arrive" || min(s.Source, s.Tag) >= 0),
+			"a step has no call, or a wrong envelope")
 	}
 	return errors.Join(problems...)
 }
@@ -89,11 +92,13 @@ func (c *Case) Legalize() {
 
 func (e *Episode) legalizeSingle() {
 	m := e.Messages[0]
-	plain := Message{Elements: m.Elements && e.Kind == Ring, Bytes: m.Bytes, Slack: m.Slack, SendType: m.SendType, RecvType: m.RecvType}
+	plain := Message{Elements: m.Elements && e.Kind == Ring, Bytes: m.Bytes,
+		Slack: m.Slack, SendType: m.SendType, RecvType: m.RecvType}
 	kept := Episode{Kind: e.Kind, Call: e.Call, Comm: e.Comm, To: e.To}
 	switch e.Kind {
 	case Restart:
-		if kept.Completion, plain.From = e.Completion, m.From; m.Mode != "rsend" {
+		kept.Completion, plain.From = e.Completion, m.From
+		if m.Mode != "rsend" {
 			plain.Mode = m.Mode
 		}
 	case Cancel:
@@ -108,7 +113,8 @@ func (e *Episode) legalizeSingle() {
 		}
 	case Collective:
 		plain.Slack = 0
-		if kept.Nonblocking = e.Nonblocking; e.Nonblocking {
+		kept.Nonblocking = e.Nonblocking
+		if e.Nonblocking {
 			kept.Completion, kept.Late = e.Completion, e.Late
 		}
 		kept.InPlace = e.InPlace && e.Call != "barrier" && e.Call != "bcast"
@@ -151,9 +157,11 @@ func (e *Episode) legalizeExchange(ranks int) {
 		if m.Send == "request-free" && m.Slack < 0 {
 			m.Send = "isend"
 		}
-		requests = requests || m.Send == "isend" || m.Send == "send-init" || m.Receive == "irecv" || m.Receive == "recv-init" || m.Receive == "improbe"
+		requests = requests || m.Send == "isend" || m.Send == "send-init" || m.Receive == "irecv" ||
+			m.Receive == "recv-init" || m.Receive == "improbe"
 	}
-	if e.Late = e.Late && requests && !e.Fenced(); !requests {
+	e.Late = e.Late && requests && !e.Fenced()
+	if !requests {
 		e.Completion = ""
 	}
 }

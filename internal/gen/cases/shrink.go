@@ -40,7 +40,8 @@ func shorten[T any](s *shrinker, list func(*Case) *[]T, cut func(c *Case, from, 
 		for from := 0; from < n; from += width {
 			s.add(func(c *Case) {
 				to := min(from+width, n)
-				if *list(c) = slices.Delete(*list(c), from, to); cut != nil {
+				*list(c) = slices.Delete(*list(c), from, to)
+				if cut != nil {
 					cut(c, from, to)
 				}
 			})
@@ -109,7 +110,8 @@ func (s *shrinker) editEpisode(e func(*Case) *Episode) {
 	for _, kind := range []string{Pack, Exchange} {
 		if old.Kind != kind && old.Kind != Pack {
 			s.add(func(c *Case) {
-				*e(c) = Episode{Kind: kind, To: old.To, Comm: old.Comm, Arrival: old.Arrival, Completion: old.Completion, Messages: e(c).Messages}
+				*e(c) = Episode{Kind: kind, To: old.To, Comm: old.Comm, Arrival: old.Arrival,
+					Completion: old.Completion, Messages: e(c).Messages}
 				if m := &e(c).Messages[0]; old.Kind == Restart {
 					m.Send, m.Receive = "send-init", "recv-init"
 				} else if old.Call == "sendrecv_replace" || old.InPlace {

@@ -16,12 +16,14 @@ type Type struct{ *typegen.Spec }
 
 // Basics lists the predefined types of cases. A long double is left out, since its padding need not survive.
 var Basics = []string{
-	"byte", "char", "short", "int", "unsigned", "float", "long", "double", "c_float_complex", "c_double_complex", "2int", "short_int", "double_int",
+	"byte", "char", "short", "int", "unsigned", "float", "long", "double", "c_float_complex",
+	"c_double_complex", "2int", "short_int", "double_int",
 }
 
 // Constructors lists the datatype constructors.
 var Constructors = []string{
-	"contiguous", "vector", "hvector", "indexed", "hindexed", "indexed_block", "hindexed_block", "struct", "subarray", "darray", "resized", "dup",
+	"contiguous", "vector", "hvector", "indexed", "hindexed", "indexed_block", "hindexed_block",
+	"struct", "subarray", "darray", "resized", "dup",
 }
 
 var (
@@ -69,7 +71,8 @@ func readSpec(words *[]string) (*typegen.Spec, error) {
 		}
 		return s, nil
 	}
-	codes := map[string]int64{"block": typegen.Block, "cyclic": typegen.Cyclic, "none": typegen.None, "default": typegen.DefaultArg}
+	codes := map[string]int64{"block": typegen.Block, "cyclic": typegen.Cyclic,
+		"none": typegen.None, "default": typegen.DefaultArg}
 	for inList := false; len(*words) > 0; {
 		word := (*words)[0]
 		n, err := strconv.ParseInt(word, 10, 16)
@@ -82,7 +85,8 @@ func readSpec(words *[]string) (*typegen.Spec, error) {
 			}
 			return s, nil
 		case word == "[" || word == "]":
-			if inList = word == "["; inList {
+			inList = word == "["
+			if inList {
 				s.Args = append(s.Args, nil)
 			}
 		case word == "c" || word == "fortran":
@@ -189,7 +193,8 @@ func simplerSpecs(s *typegen.Spec) (simpler []*typegen.Spec) {
 		change(t)
 		simpler = append(simpler, t)
 	}
-	firstList := map[string]int{"indexed": 0, "hindexed": 0, "struct": 0, "subarray": 0, "indexed_block": 1, "hindexed_block": 1, "darray": 2}
+	firstList := map[string]int{"indexed": 0, "hindexed": 0, "struct": 0, "subarray": 0,
+		"indexed_block": 1, "hindexed_block": 1, "darray": 2}
 	if first, listed := firstList[s.Name]; listed && len(s.Args[first]) > 1 {
 		for i := range s.Args[first] {
 			edit(func(t *typegen.Spec) {
@@ -228,9 +233,11 @@ func simplerSpecs(s *typegen.Spec) (simpler []*typegen.Spec) {
 	return simpler
 }
 
-// smallerArguments returns what to try in place of n. A count heads for 1, even from 0, since an empty part is no simple thing.
+// smallerArguments returns what to try in place of n.
+// A count heads for 1, even from 0, since an empty part is no simple thing.
 func smallerArguments(s *typegen.Spec, list int, n int64) []int64 {
-	counts := list == 0 && s.Name != "resized" || list == 1 && (s.Name == "vector" || s.Name == "hvector" || s.Name == "subarray")
+	counts := list == 0 && s.Name != "resized" ||
+		list == 1 && (s.Name == "vector" || s.Name == "hvector" || s.Name == "subarray")
 	switch {
 	case n == 0 && counts:
 		return []int64{1}

@@ -31,7 +31,8 @@ func OneSided(index int, e *traces.Event) string {
 	case traces.ArmciLock, traces.ArmciUnlock:
 		return fmt.Sprintf("%s(%d, %d)", name, e.Value, a.Peer)
 	case traces.ArmciFetchAdd, traces.ArmciSwap:
-		op := map[traces.Call]string{traces.ArmciFetchAdd: "FETCH_AND_ADD", traces.ArmciSwap: "SWAP"}[e.Call] + []string{"", "_LONG"}[a.Element]
+		op := map[traces.Call]string{traces.ArmciFetchAdd: "FETCH_AND_ADD", traces.ArmciSwap: "SWAP"}[e.Call] +
+			[]string{"", "_LONG"}[a.Element]
 		return fmt.Sprintf("atomic(%d, ARMCI_%s, at(%d, %#x), %d, %d)", index, op, a.Peer, a.Remote.Base(), e.Value, a.Peer)
 	case traces.ArmciWaitFlag:
 		return fmt.Sprintf("wait_flag(at(me, %#x), %d)", a.Local.Base(), e.Value)
@@ -54,7 +55,8 @@ func transferArguments(e *traces.Event) (args []string) {
 		src, dst, srcAt, dstAt = dst, src, dstAt, srcAt
 	}
 	if e.Call.Blocking() == traces.ArmciAcc {
-		args = []string{"ARMCI_ACC_" + []string{"INT", "LNG", "FLT", "DBL", "CPL", "DCP"}[a.Element], fmt.Sprintf(`unhex((double[2]){0}, "%x")`, a.Scale)}
+		args = []string{"ARMCI_ACC_" + []string{"INT", "LNG", "FLT", "DBL", "CPL", "DCP"}[a.Element],
+			fmt.Sprintf(`unhex((double[2]){0}, "%x")`, a.Scale)}
 	}
 	switch {
 	case a.Vector:
@@ -64,11 +66,13 @@ func transferArguments(e *traces.Event) (args []string) {
 				end++
 			}
 			sets = append(sets, fmt.Sprintf("{.src_ptr_array = %s, .dst_ptr_array = %s, .bytes = %d, .ptr_array_len = %d}",
-				listAs("void *", srcAt, src.Addrs[first:end]), listAs("void *", dstAt, dst.Addrs[first:end]), a.Counts[first], end-first))
+				listAs("void *", srcAt, src.Addrs[first:end]), listAs("void *", dstAt, dst.Addrs[first:end]),
+				a.Counts[first], end-first))
 		}
 		args = append(args, List("armci_giov_t", sets), strconv.Itoa(len(sets)))
 	case len(a.Counts) > 1:
-		args = append(args, fmt.Sprintf(srcAt, src.Base()), List("int", src.Strides), fmt.Sprintf(dstAt, dst.Base()), List("int", dst.Strides),
+		args = append(args, fmt.Sprintf(srcAt, src.Base()), List("int", src.Strides),
+			fmt.Sprintf(dstAt, dst.Base()), List("int", dst.Strides),
 			List("int", a.Counts), strconv.Itoa(len(a.Counts)-1))
 	default:
 		args = append(args, fmt.Sprintf(srcAt, src.Base()), fmt.Sprintf(dstAt, dst.Base()), fmt.Sprint(a.Counts[0]))

@@ -32,7 +32,8 @@ func (c *cTypes) define(expr string) string {
 		if !labelled {
 			text = part
 		}
-		tree, err := parser.ParseExpr(strings.NewReplacer("[", "list(", "]", ")").Replace(typeWord.ReplaceAllString(text, "_$0")))
+		tree, err := parser.ParseExpr(strings.NewReplacer("[", "list(", "]",
+			")").Replace(typeWord.ReplaceAllString(text, "_$0")))
 		if err != nil {
 			c.err = fmt.Errorf("cannot write the type %.60s in C", expr)
 			return ""

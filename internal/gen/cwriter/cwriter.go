@@ -69,7 +69,8 @@ type TypeArgs struct {
 	New     string
 }
 
-var distributions = strings.NewReplacer("block", "MPI_DISTRIBUTE_BLOCK", "cyclic", "MPI_DISTRIBUTE_CYCLIC", "none", "MPI_DISTRIBUTE_NONE")
+var distributions = strings.NewReplacer("block", "MPI_DISTRIBUTE_BLOCK", "cyclic",
+	"MPI_DISTRIBUTE_CYCLIC", "none", "MPI_DISTRIBUTE_NONE")
 
 // Construct writes the call of a constructor.
 func Construct(name string, t TypeArgs) string {

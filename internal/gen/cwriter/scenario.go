@@ -167,7 +167,8 @@ func (w *scenarioWriter) comm(id traces.CommID) string {
 }
 
 func cRank(rank traces.CommRank) string {
-	special := map[traces.CommRank]string{traces.AnySource: "MPI_ANY_SOURCE", traces.ProcNull: "MPI_PROC_NULL", traces.RootHere: "MPI_ROOT"}
+	special := map[traces.CommRank]string{traces.AnySource: "MPI_ANY_SOURCE",
+		traces.ProcNull: "MPI_PROC_NULL", traces.RootHere: "MPI_ROOT"}
 	return cmp.Or(special[rank], fmt.Sprint(rank))
 }
 
@@ -209,7 +210,8 @@ func (w *scenarioWriter) argument(e *traces.Event, a mpi.Arg) string {
 	case mpi.Root:
 		return cRank(e.Root)
 	case mpi.Op:
-		return cmp.Or(map[traces.Op]string{traces.OpUser: "MPI_MAX", traces.OpNull: "MPI_OP_NULL"}[e.Op], Constant(e.Op.String()))
+		return cmp.Or(map[traces.Op]string{traces.OpUser: "MPI_MAX", traces.OpNull: "MPI_OP_NULL"}[e.Op],
+			Constant(e.Op.String()))
 	case mpi.Flag:
 		return "&flag"
 	case mpi.Status:
@@ -269,7 +271,8 @@ func (w *scenarioWriter) onRequests(e *traces.Event) string {
 	case e.Call == traces.RequestFree:
 		return "MPI_Request_free(&" + names[0] + ");"
 	case e.Call.Chooses() && len(names) > 1:
-		return fmt.Sprintf("MPI_Waitany(%d, (MPI_Request[]){%s}, &(int){0}, MPI_STATUS_IGNORE);", len(names), strings.Join(names, ", "))
+		return fmt.Sprintf("MPI_Waitany(%d, (MPI_Request[]){%s}, &(int){0}, MPI_STATUS_IGNORE);",
+			len(names), strings.Join(names, ", "))
 	}
 	return strings.Join(statements, " ")
 }

@@ -93,13 +93,15 @@ func (c *compiler) redistribution(e *cases.Episode, members []int, root int, par
 		}
 		return int64(i % 3)
 	}
-	c.requireMatch(Side{Type: send.Type, Count: send.Count + 2*sendStep}, Side{Type: recv.Type, Count: recv.Count + 2*recvStep})
+	c.requireMatch(Side{Type: send.Type, Count: send.Count + 2*sendStep},
+		Side{Type: recv.Type, Count: recv.Count + 2*recvStep})
 	side := func(i int, s Side, step int64, several, receives, filled bool) Side {
 		counts := []int64{s.Count + step*extra(i, i)}
 		if several {
 			counts = make([]int64, len(members))
 			for j := range counts {
-				if counts[j] = s.Count + step*extra(i, j); receives {
+				counts[j] = s.Count + step*extra(i, j)
+				if receives {
 					counts[j] = s.Count + step*extra(j, i)
 				}
 			}
@@ -114,7 +116,8 @@ func (c *compiler) redistribution(e *cases.Episode, members []int, root int, par
 		p := &parts[i]
 		inPlace := e.InPlace && (i == root || strings.HasPrefix(family, "all"))
 		if family != "gather" || i == root {
-			if p.recv.Buffer = InPlace; !inPlace || family != "scatter" {
+			p.recv.Buffer = InPlace
+			if !inPlace || family != "scatter" {
 				p.recv = side(i, recv, recvStep, receivesBlocks, true, inPlace)
 				p.image = c.memory(rank, p.recv)
 			}
@@ -134,7 +137,8 @@ func (c *compiler) redistribution(e *cases.Episode, members []int, root int, par
 			}
 			layout, out, in := from.send, min(j, len(from.send.Counts)-1), min(i, len(to.recv.Counts)-1)
 			if layout.Buffer == InPlace {
-				if layout, out = from.recv, i; sendsBlocks {
+				layout, out = from.recv, i
+				if sendsBlocks {
 					out = j
 				}
 			}
@@ -193,11 +197,13 @@ func (c *compiler) reduction(e *cases.Episode, members []int, root int, parts []
 			prefixes[i] = c.memory(rank, p.recv).read(0, total)
 		} else {
 			p.send = c.buffer(rank, typ, total, true, false)
-			if prefixes[i] = c.memory(rank, p.send).read(0, total); receives {
+			prefixes[i] = c.memory(rank, p.send).read(0, total)
+			if receives {
 				p.recv = c.buffer(rank, typ, counts[i], false, true)
 			}
 		}
-		if p.recv.Type, p.recv.Count = typ, counts[i]; e.Call == "reduce_scatter" {
+		p.recv.Type, p.recv.Count = typ, counts[i]
+		if e.Call == "reduce_scatter" {
 			p.recv.Counts = counts
 		}
 		for at, word := 0, binary.NativeEndian; i > 0 && at < len(prefixes[i]); at += 4 {

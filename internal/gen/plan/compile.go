@@ -52,7 +52,8 @@ func compile(source *cases.Case, learned Learned, dry bool) (*Program, error) {
 		if e.Comm != "" && !slices.Contains(c.Comms, e.Comm) {
 			c.Comms = append(c.Comms, e.Comm)
 		}
-		if builders[e.Kind](e); c.err != nil {
+		builders[e.Kind](e)
+		if c.err != nil {
 			return nil, fmt.Errorf("episode %d: %w", i, c.err)
 		}
 	}
@@ -136,7 +137,8 @@ const (
 func (c *compiler) buffer(rank, typ int, count int64, filled, receives bool) Side {
 	t := c.Types[typ]
 	size, lo, hi, err := t.Span(count)
-	if c.bytes += hi - lo; err != nil || hi-lo > max(maxSpan, 2*size) || c.bytes > maxMemory || size > maxMemory {
+	c.bytes += hi - lo
+	if err != nil || hi-lo > max(maxSpan, 2*size) || c.bytes > maxMemory || size > maxMemory {
 		c.refuse("its buffers are too large")
 	}
 	if c.err != nil {
@@ -164,7 +166,8 @@ func (c *compiler) requireDisjoint(typ int, count int64) {
 }
 
 func (c *compiler) requireMatch(send, recv Side) {
-	if datatype.Compare(c.Types[send.Type].Type, send.Count, c.Types[recv.Type].Type, recv.Count).Verdict != datatype.Match {
+	if datatype.Compare(c.Types[send.Type].Type, send.Count, c.Types[recv.Type].Type,
+		recv.Count).Verdict != datatype.Match {
 		c.refuse("the signatures of its types differ")
 	}
 }
@@ -223,7 +226,8 @@ func (c *compiler) call(rank int, op Op) int {
 // onRequests appends an operation on the requests of earlier calls.
 func (c *compiler) onRequests(rank int, name string, slots ...int) {
 	r := &c.Ranks[rank]
-	r.Ops = append(r.Ops, Op{Name: name, Episode: c.episode, Send: noSide, Recv: noSide, Slot: slots[0], Slots: slots, Retries: None})
+	r.Ops = append(r.Ops, Op{Name: name, Episode: c.episode, Send: noSide,
+		Recv: noSide, Slot: slots[0], Slots: slots, Retries: None})
 }
 
 func (c *compiler) barrier() {

@@ -81,7 +81,8 @@ func (p *Program) Judge(ranks []Observed, learned Learned) (faults []Fault, agai
 	for _, t := range p.Types {
 		if _, done := settled[t.Episode]; !done {
 			fault, differs := p.judgeTypes(t.Episode, ranks[0].Types, learned)
-			if settled[t.Episode] = fault != nil || differs; fault != nil {
+			settled[t.Episode] = fault != nil || differs
+			if fault != nil {
 				faults = append(faults, *fault)
 			} else if differs {
 				again = true
@@ -129,7 +130,8 @@ func (p *Program) judgeTypes(episode int, built []Built, learned Learned) (_ *Fa
 		case theirs.Deviates() && !t.Spec.Predefined():
 			var got int64
 			f.Figure, got, f.Want = deviation(theirs, library)
-			f.Symptom, f.Message = "bounds", fmt.Sprintf("%s has %s %d, and the standard gives %d", t.Spec, f.Figure, got, f.Want)
+			f.Symptom, f.Message = "bounds",
+				fmt.Sprintf("%s has %s %d, and the standard gives %d", t.Spec, f.Figure, got, f.Want)
 			return f, true
 		}
 		learned[t.Spec.String()] = library
@@ -147,8 +149,10 @@ func deviation(t *datatype.Type, library datatype.Bounds) (figure string, got, w
 		got, want int64
 		defined   bool
 	}{
-		{"size", library.Size, standard.Size, true}, {"lb", library.LB, standard.LB, bounds}, {"extent", library.Extent, standard.Extent, bounds},
-		{"true_lb", library.TrueLB, standard.TrueLB, trueBounds}, {"true_extent", library.TrueExtent, standard.TrueExtent, trueBounds},
+		{"size", library.Size, standard.Size, true}, {"lb", library.LB, standard.LB, bounds},
+		{"extent", library.Extent, standard.Extent, bounds},
+		{"true_lb", library.TrueLB, standard.TrueLB, trueBounds},
+		{"true_extent", library.TrueExtent, standard.TrueExtent, trueBounds},
 	}) {
 		if f.got != f.want && (f.defined || figure == "") {
 			figure, got, want = f.name, f.got, f.want
@@ -190,8 +194,10 @@ func (p *Program) judgeSlot(rank, slot int, seen *Observed, taken map[[2]int]int
 	if want.Racing {
 		key := [2]int{p.Ranks[rank].Ops[want.Op].Episode, got.Source}
 		i := slices.IndexFunc(want.Options, func(d Delivery) bool { return d.Source == got.Source && d.Nth == taken[key] })
-		if taken[key]++; i < 0 {
-			return fault(check.Status, "source", "the status names source %s, which has no message left to match", rankText(got.Source))
+		taken[key]++
+		if i < 0 {
+			return fault(check.Status, "source", "the status names source %s, which has no message left to match",
+				rankText(got.Source))
 		}
 		d = want.Options[i]
 	}
@@ -204,7 +210,8 @@ func (p *Program) judgeSlot(rank, slot int, seen *Observed, taken map[[2]int]int
 	}
 	wrong := judgeBytes(&d, seen.Buffers[want.Buffer], p.Ranks[rank].Buffers[want.Buffer].Origin)
 	if wrong != nil && p.holdsAnother(rank, want, &d, seen.Buffers[want.Buffer]) {
-		wrong.Kind, wrong.Symptom, wrong.Message = check.Overtaking, "order", "a receive got another of the sender's messages than the first that fits"
+		wrong.Kind, wrong.Symptom, wrong.Message = check.Overtaking, "order",
+			"a receive got another of the sender's messages than the first that fits"
 		return wrong
 	}
 	if f == nil {
@@ -216,13 +223,16 @@ func (p *Program) judgeSlot(rank, slot int, seen *Observed, taken map[[2]int]int
 func judgeStatus(d *Delivery, got Status) *Fault {
 	switch {
 	case got.Source != d.Source:
-		return fault(check.Status, "source", "the status has source %s, and must have %s", rankText(got.Source), rankText(d.Source))
+		return fault(check.Status, "source", "the status has source %s, and must have %s",
+			rankText(got.Source), rankText(d.Source))
 	case got.Tag != d.Tag:
 		return fault(check.Status, "tag", "the status has tag %s, and must have %s", tagText(got.Tag), tagText(d.Tag))
 	case got.Count != d.Count:
-		return fault(check.Status, "count", "MPI_Get_count gives %s, and must give %s", countText(got.Count), countText(d.Count))
+		return fault(check.Status, "count", "MPI_Get_count gives %s, and must give %s",
+			countText(got.Count), countText(d.Count))
 	case got.Elements != d.Elements && d.Elements != Open:
-		return fault(check.Status, "elements", "MPI_Get_elements gives %s, and must give %d", countText(got.Elements), d.Elements)
+		return fault(check.Status, "elements", "MPI_Get_elements gives %s, and must give %d",
+			countText(got.Elements), d.Elements)
 	}
 	return nil
 }
@@ -236,9 +246,12 @@ func judgeBytes(d *Delivery, got []byte, origin int64) (f *Fault) {
 			continue
 		}
 		// Wrong bytes often come with stray ones. One symptom for both keeps the fault's name the same.
-		f = fault(check.Payload, "bytes", "byte %d of the receive buffer is %#02x, and must be %#02x", int64(i)-origin, got[i], want)
-		if f.Offset, f.Stray = int64(i), want == Guard; f.Stray {
-			f.Message = fmt.Sprintf("byte %d of the receive buffer was written, and is no part of what the receive may fill", int64(i)-origin)
+		f = fault(check.Payload, "bytes", "byte %d of the receive buffer is %#02x, and must be %#02x",
+			int64(i)-origin, got[i], want)
+		f.Offset, f.Stray = int64(i), want == Guard
+		if f.Stray {
+			f.Message = fmt.Sprintf("byte %d of the receive buffer was written, and is no part of what the receive may fill",
+				int64(i)-origin)
 		}
 		if d.Truncated {
 			f.Symptom = "overrun"
@@ -259,7 +272,8 @@ func (p *Program) holdsAnother(rank int, want *Slot, d *Delivery, got []byte) bo
 		return memory{p.Types[side.Type].Type, contents, r.Buffers[want.Buffer].Origin}.read(0, side.Count)[:4]
 	}
 	first := start(got)
-	return !bytes.Equal(first, start(d.Image)) && slices.ContainsFunc(d.Others, func(other []byte) bool { return bytes.Equal(first, other) })
+	return !bytes.Equal(first, start(d.Image)) &&
+		slices.ContainsFunc(d.Others, func(other []byte) bool { return bytes.Equal(first, other) })
 }
 
 func named(n int64, names map[int64]string) string {

@@ -87,7 +87,8 @@ func (c *compiler) delivery(receive, message *transfer) Delivery {
 		d.Count = count
 	}
 	// Libraries count a pair type as one element or as two, and the standard can be read both ways.
-	if d.Elements, _ = typ.Elements(message.size); !receive.Elements || typ.Size() == 0 || slices.ContainsFunc(typ.Spec.Steps(), isPair) {
+	d.Elements, _ = typ.Elements(message.size)
+	if !receive.Elements || typ.Size() == 0 || slices.ContainsFunc(typ.Spec.Steps(), isPair) {
 		d.Elements = Open
 	}
 	return d
@@ -123,7 +124,8 @@ func (c *compiler) exchange(e *cases.Episode) {
 	if e.Arrival != "expected" {
 		receiveAll()
 	}
-	if c.complete(e, true); e.Fenced() && c.episode < len(c.source.Episodes)-1 {
+	c.complete(e, true)
+	if e.Fenced() && c.episode < len(c.source.Episodes)-1 {
 		c.barrier()
 	}
 }
@@ -213,7 +215,8 @@ func (c *compiler) receive(t *transfer, racing bool) int {
 	if strings.HasSuffix(t.Receive, "probe") && t.probeSlot == None {
 		c.probe(t, racing)
 	}
-	name := cmp.Or(map[string]string{"irecv": "irecv", "recv-init": "recv_init", "mprobe": "mrecv", "improbe": "imrecv"}[t.Receive], "recv")
+	name := cmp.Or(map[string]string{"irecv": "irecv", "recv-init": "recv_init",
+		"mprobe": "mrecv", "improbe": "imrecv"}[t.Receive], "recv")
 	op := Op{Name: name, Comm: t.comm, Send: noSide, Recv: t.recv, Probe: t.probeSlot}
 	slot := c.call(t.to, op)
 	c.expect(t.to, slot, t.recv, t.options).Racing = racing
@@ -238,7 +241,8 @@ func (c *compiler) restart(e *cases.Episode) {
 	c.seeds++
 	again := c.Ranks[t.from].Buffers[t.send.Buffer]
 	again.Seed = c.seeds
-	c.call(t.from, Op{Name: Refill, Send: Side{Buffer: t.send.Buffer, Type: None, Count: again.Size, Tag: again.Seed}, Recv: noSide})
+	c.call(t.from, Op{Name: Refill, Send: Side{Buffer: t.send.Buffer, Type: None, Count: again.Size, Tag: again.Seed},
+		Recv: noSide})
 	if m := c.memory(t.from, t.send); m.Type != nil {
 		m.bytes = again.Fill()
 		t.packed = m.read(0, t.send.Count)
@@ -305,7 +309,8 @@ func (c *compiler) cancel(e *cases.Episode) {
 		c.expect(rank, retry, t.recv, t.options)
 	}
 	c.barrier()
-	c.call(t.to, Op{Name: Leftover, Comm: t.comm, Send: noSide, Recv: Side{Buffer: None, Type: None, Peer: t.recv.Peer, Tag: t.recv.Tag}})
+	c.call(t.to, Op{Name: Leftover, Comm: t.comm, Send: noSide,
+		Recv: Side{Buffer: None, Type: None, Peer: t.recv.Peer, Tag: t.recv.Tag}})
 }
 
 func (c *compiler) null(e *cases.Episode) {

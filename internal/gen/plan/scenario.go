@@ -49,7 +49,8 @@ func (p *Program) Events(w *traces.Writer, visit func(traces.WorldRank, *Op, tra
 		if _, known := types[expr]; !known {
 			types[expr] = w.AddType(traces.Type{Expr: expr})
 		}
-		if b.Type = types[expr]; len(b.Counts) > 0 {
+		b.Type = types[expr]
+		if len(b.Counts) > 0 {
 			b.Count = 0
 		}
 		return b
@@ -58,11 +59,13 @@ func (p *Program) Events(w *traces.Writer, visit func(traces.WorldRank, *Op, tra
 		r := &p.Ranks[rank]
 		for i := range r.Ops {
 			op := &r.Ops[i]
-			if op.Call() == traces.Unmodelled || op.Name == Leftover || op.Retries != None || op.Name == "cancel" && r.Slots[op.Slot].Cancel == MayCancel {
+			if op.Call() == traces.Unmodelled || op.Name == Leftover || op.Retries != None ||
+				op.Name == "cancel" && r.Slots[op.Slot].Cancel == MayCancel {
 				continue
 			}
 			e := op.event(side(op.Send), side(op.Recv))
-			if e.Comm = comms[op.Comm]; e.Call == traces.Mrecv || e.Call == traces.Imrecv {
+			e.Comm = comms[op.Comm]
+			if e.Call == traces.Mrecv || e.Call == traces.Imrecv {
 				e.Comm = traces.World
 			}
 			// A call that may return with some of its requests is made until none can be left.
@@ -85,7 +88,8 @@ func (op *Op) event(send, recv traces.Buffer) traces.Event {
 		e.Root = traces.CommRank(op.Root)
 	}
 	if e.Call.Reduces() {
-		e.Op = []traces.Op{traces.OpSum, traces.OpProd, traces.OpMax, traces.OpMin, traces.OpBand, traces.OpBor, traces.OpBxor, traces.OpUser}[1+slices.Index(cases.Ops, op.Operator)]
+		e.Op = []traces.Op{traces.OpSum, traces.OpProd, traces.OpMax, traces.OpMin, traces.OpBand, traces.OpBor,
+			traces.OpBxor, traces.OpUser}[1+slices.Index(cases.Ops, op.Operator)]
 	}
 	switch e.Call.Blocking() {
 	case traces.Bcast:

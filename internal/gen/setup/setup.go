@@ -82,7 +82,8 @@ func Random(seed uint64) Setup {
 	}
 
 	// A drop rate is survivable if eight in a row, which break a link, never happen.
-	faults := []string{"reg-fail", "reg-fail:0.3", "alloc-fail", "alloc-fail:0.4", "drop:0.03", "reorder:0.4", "duplicate:0.3"}
+	faults := []string{"reg-fail", "reg-fail:0.3", "alloc-fail", "alloc-fail:0.4",
+		"drop:0.03", "reorder:0.4", "duplicate:0.3"}
 	if rails > 1 {
 		faults = append(faults, "rail-down", "rail-down:0.05", "rail-down:0.05")
 	}

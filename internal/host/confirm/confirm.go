@@ -17,7 +17,8 @@ import (
 
 // Findings reruns the job for each race and unsafe send of a search, whose
 // witnesses must be inline. One that happens is replaced by the error that the real run shows.
-func Findings(ctx context.Context, job record.Job, trace *traces.Trace, search *ref.ExploreResponse, starting func(check.Finding)) error {
+func Findings(ctx context.Context, job record.Job, trace *traces.Trace,
+	search *ref.ExploreResponse, starting func(check.Finding)) error {
 	defer conclude(search)
 	var unbuffered *attempt // one run serves every unsafe send
 	for i := range search.Findings {
@@ -79,7 +80,9 @@ func run(ctx context.Context, job record.Job) (*attempt, error) {
 
 func (a *attempt) judge(f *check.Finding, wanted check.Kind) {
 	for _, shown := range a.findings {
-		sharesACall := slices.ContainsFunc(shown.Events, func(e check.Event) bool { return (&check.Finding{Events: []check.Event{e}}).Within(*f) })
+		sharesACall := slices.ContainsFunc(shown.Events, func(e check.Event) bool {
+			return (&check.Finding{Events: []check.Event{e}}).Within(*f)
+		})
 		if shown.Kind != wanted || shown.Severity != check.Error || !sharesACall {
 			continue
 		}
@@ -87,7 +90,8 @@ func (a *attempt) judge(f *check.Finding, wanted check.Kind) {
 		if a.noBuffering {
 			how += " and no send buffered"
 		}
-		shown.Notes = append(slices.Clip(shown.Notes), fmt.Sprintf("Confirmed: the real program did this, %s. It was found as: %s.", how, f.Message))
+		shown.Notes = append(slices.Clip(shown.Notes),
+			fmt.Sprintf("Confirmed: the real program did this, %s. It was found as: %s.", how, f.Message))
 		shown.Help = f.Help
 		*f = shown
 		return

@@ -38,7 +38,8 @@ func (q *Question) Output(stream ref.Stream) io.Writer { return cmp.Or(q.Outputs
 
 // Ask returns the core's response. Building the Wasm module is announced on notices.
 func (q *Question) Ask(ctx context.Context, notices io.Writer) (response ref.Response, err error) {
-	request := ref.Request{Op: q.Op, Other: max(len(q.Inputs)-1, 0), Limits: q.Limits, Outputs: slices.Sorted(maps.Keys(q.Outputs))}
+	request := ref.Request{Op: q.Op, Other: max(len(q.Inputs)-1, 0), Limits: q.Limits,
+		Outputs: slices.Sorted(maps.Keys(q.Outputs))}
 	if len(q.Inputs) == 1 {
 		request.Damage = q.Inputs[0].Mended
 	}

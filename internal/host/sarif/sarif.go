@@ -21,7 +21,8 @@ type object = map[string]any
 // Writer knows where a report's files are.
 type Writer struct {
 	Root string // paths under it are written relative to it
-	// Subject is the trace or the program. Code scanning drops a result that names no file, so one without a source line names this.
+	// Subject is the trace or the program. Code scanning drops a result that names no
+	// file, so one without a source line names this.
 	Subject string
 }
 
@@ -32,7 +33,8 @@ func (w Writer) Write(out io.Writer, report *check.Report) error {
 	for _, f := range report.Findings {
 		if !slices.Contains(kinds, f.Kind) {
 			kinds = append(kinds, f.Kind)
-			rules = append(rules, object{"id": f.Kind, "shortDescription": text(f.Rule + " (MPI 5.0, section " + f.Section + ")"), "help": text(f.Help)})
+			rules = append(rules, object{"id": f.Kind,
+				"shortDescription": text(f.Rule + " (MPI 5.0, section " + f.Section + ")"), "help": text(f.Help)})
 		}
 		places := w.locations(f.Events)
 		results = append(results, object{
@@ -44,9 +46,11 @@ func (w Writer) Write(out io.Writer, report *check.Report) error {
 	}
 	run := object{"tool": object{"driver": object{"name": "rndv", "rules": rules}}, "results": results}
 	if report.Verdict != "" {
-		run["invocations"], run["properties"] = []object{invocation(report)}, object{"verdict": report.Verdict, "complete": report.Complete}
+		run["invocations"], run["properties"] = []object{invocation(report)},
+			object{"verdict": report.Verdict, "complete": report.Complete}
 	}
-	log, err := json.MarshalIndent(object{"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": []object{run}}, "", "  ")
+	log, err := json.MarshalIndent(object{"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+		"version": "2.1.0", "runs": []object{run}}, "", "  ")
 	if err == nil {
 		_, err = out.Write(append(safejson.Escape(log), '\n'))
 	}
@@ -60,7 +64,8 @@ func invocation(report *check.Report) object {
 	notices := []object{}
 	for _, o := range report.LeftOut {
 		notices = append(notices, object{
-			"level": "warning", "message": text("Not judged: " + o.What + ". Next: " + o.Help + "."), "properties": object{"cause": o.Cause},
+			"level": "warning", "message": text("Not judged: " + o.What + ". Next: " + o.Help + "."),
+			"properties": object{"cause": o.Cause},
 		})
 	}
 	return object{"executionSuccessful": true, "toolExecutionNotifications": notices}
@@ -71,7 +76,8 @@ func (w Writer) locations(events []check.Event) []object {
 	places := []object{}
 	best := max(slices.IndexFunc(events, func(e check.Event) bool { return lineOf(e) > 0 }), 0)
 	for i, e := range events {
-		place := object{"id": i, "message": text(fmt.Sprintf("rank %d: %s", e.Rank, e.Text)), "physicalLocation": w.file(e.File, lineOf(e))}
+		place := object{"id": i, "message": text(fmt.Sprintf("rank %d: %s", e.Rank, e.Text)),
+			"physicalLocation": w.file(e.File, lineOf(e))}
 		if lineOf(e) == 0 {
 			place["logicalLocations"] = []object{{"name": fmt.Sprintf("call %d:%d", e.Rank, e.Index)}}
 			place["physicalLocation"] = w.file(cmp.Or(e.File, e.Module), 1)

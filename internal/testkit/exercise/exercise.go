@@ -21,7 +21,9 @@ import (
 func Case(seed uint64) *cases.Case {
 	const longest = 40 << 10
 	random, thresholds := rand.New(rand.NewPCG(seed, 1)), setup.Random(seed).Thresholds
-	profile := cases.Profile{Ranks: 2 + random.IntN(5), Kinds: cases.MPIKinds, Thresholds: func(uint64) []int64 { return thresholds }}
+	profile := cases.Profile{Ranks: 2 + random.IntN(5), Kinds: cases.MPIKinds, Thresholds: func(uint64) []int64 {
+		return thresholds
+	}}
 	profile.Accepts = func(c *cases.Case) bool {
 		for i := range c.Episodes[0].Messages {
 			m := &c.Episodes[0].Messages[i]
@@ -88,7 +90,8 @@ func Of(c *cases.Case) (*Scenario, error) {
 		return nil, err
 	}
 	b := &builder{Writer: traces.NewWriter(nil, traces.Header{Ranks: c.Ranks}), program: p}
-	b.random, b.persistent, b.Deliveries = rand.New(rand.NewPCG(c.Seed, 2)), map[[2]int]*plan.Op{}, make([][]Delivery, c.Ranks)
+	b.random, b.persistent, b.Deliveries = rand.New(rand.NewPCG(c.Seed, 2)),
+		map[[2]int]*plan.Op{}, make([][]Delivery, c.Ranks)
 	b.eachMember(func(rank traces.WorldRank, name string, id traces.CommID) {
 		made := traces.Event{Call: cmp.Or(constructors[name], traces.CommSplit), NewComm: id}
 		b.Write(rank, &made)
@@ -106,7 +109,8 @@ func Of(c *cases.Case) (*Scenario, error) {
 }
 
 var constructors = map[string]traces.Call{
-	"dup": traces.CommDup, "overtaking": traces.CommDupWithInfo, "subset": traces.CommCreateGroup, "inter": traces.IntercommCreate,
+	"dup": traces.CommDup, "overtaking": traces.CommDupWithInfo,
+	"subset": traces.CommCreateGroup, "inter": traces.IntercommCreate,
 }
 
 func (b *builder) eachMember(visit func(rank traces.WorldRank, name string, id traces.CommID)) {
@@ -181,7 +185,8 @@ func (b *builder) message(size int64) []byte {
 // cancelSend has rank 0 cancel a send that rank 1 never receives, or one that it has received.
 func (b *builder) cancelSend(comm traces.CommID, size int64) {
 	data := b.message(size)
-	send := traces.Event{Call: []traces.Call{traces.Isend, traces.Issend}[b.random.IntN(2)], Comm: comm, Request: ownRequest}
+	send := traces.Event{Call: []traces.Call{traces.Isend, traces.Issend}[b.random.IntN(2)],
+		Comm: comm, Request: ownRequest}
 	send.Send = traces.Buffer{Peer: 1, Count: size, Payload: traces.Payload{Data: data}}
 	b.Write(0, &send)
 	if b.random.IntN(2) == 0 {

@@ -10,7 +10,8 @@ import (
 func (m Machine) Vary(rng *rand.Rand) {
 	empty := rng.IntN(len(m))
 	for _, i := range slices.Concat(m...) {
-		i.short = (i.sends() && i.rank == empty) || (i.receives() && (i.peer == empty || (i.peer == wild && rng.IntN(6) == 0)))
+		i.short = (i.sends() && i.rank == empty) ||
+			(i.receives() && (i.peer == empty || (i.peer == wild && rng.IntN(6) == 0)))
 		if i.call == "waitany" && len(i.requests) > 2 && rng.IntN(2) == 0 {
 			i.requests = slices.Delete(slices.Clone(i.requests), 0, 1+rng.IntN(2))
 		}
@@ -38,7 +39,8 @@ func (m Machine) Enumerate(buffering bool) (ends Ends) {
 			ends.Truncation = ends.Truncation || (i.receives() && i.short && i.match != nil && !i.match.short)
 		}
 		moves := m.moves(buffers)
-		ends.Deadlock = ends.Deadlock || (len(moves) == 0 && slices.ContainsFunc(all, func(i *instruction) bool { return !i.returned }))
+		ends.Deadlock = ends.Deadlock ||
+			(len(moves) == 0 && slices.ContainsFunc(all, func(i *instruction) bool { return !i.returned }))
 		for _, move := range moves {
 			move()
 			visit()
@@ -57,11 +59,13 @@ func (m Machine) key(all []*instruction) string {
 	for _, i := range all {
 		flags := byte(0)
 		for _, set := range [...]bool{i.entered, i.returned, i.reported, i.match != nil} {
-			if flags <<= 1; set {
+			flags <<= 1
+			if set {
 				flags++
 			}
 		}
-		if state = append(state, flags); i.match != nil {
+		state = append(state, flags)
+		if i.match != nil {
 			state = append(state, byte(i.match.rank), byte(i.match.index))
 		}
 	}

@@ -53,7 +53,8 @@ func Random(rng *rand.Rand, wildcards bool) Machine {
 		if wildcards && rng.IntN(3) == 0 {
 			recv.tag = wild
 		}
-		insert(from, &instruction{call: []string{"send", "send", "isend", "isend", "ssend", "issend", "bsend"}[rng.IntN(7)], peer: to, tag: tag})
+		insert(from, &instruction{call: []string{"send", "send", "isend", "isend", "ssend", "issend", "bsend"}[rng.IntN(7)],
+			peer: to, tag: tag})
 		insert(to, recv)
 	}
 	for rank, calls := range m {
@@ -68,7 +69,8 @@ func Random(rng *rand.Rand, wildcards bool) Machine {
 func withWaits(rng *rand.Rand, calls []*instruction, choices bool) (all []*instruction) {
 	var open []int
 	for n, i := range calls {
-		if all = append(all, i); i.call[0] == 'i' {
+		all = append(all, i)
+		if i.call[0] == 'i' {
 			open = append(open, len(all)-1)
 		}
 		if len(open) > 0 && (n == len(calls)-1 || rng.IntN(3) == 0) {
@@ -126,7 +128,9 @@ func (m Machine) returns(i *instruction) (moves []func()) {
 			i.returned = true
 		}
 	}
-	ready := slices.DeleteFunc(slices.Clone(i.requests), func(r int) bool { return m[i.rank][r].reported || !m.complete(m[i.rank][r]) })
+	ready := slices.DeleteFunc(slices.Clone(i.requests), func(r int) bool {
+		return m[i.rank][r].reported || !m.complete(m[i.rank][r])
+	})
 	switch {
 	case i.call == "waitany" && !slices.ContainsFunc(i.requests, func(r int) bool { return !m[i.rank][r].reported }):
 		moves = append(moves, finish())

@@ -18,14 +18,16 @@ func (i *instruction) result(index int) string {
 	if i.sends() {
 		return fmt.Sprintf(`{"index":%d,"digest":%q}`, index, i.digest())
 	}
-	return fmt.Sprintf(`{"index":%d,"source":%d,"tag":%d,"bytes":1,"digest":%q}`, index, i.match.rank, i.match.tag, i.match.digest())
+	return fmt.Sprintf(`{"index":%d,"source":%d,"tag":%d,"bytes":1,"digest":%q}`,
+		index, i.match.rank, i.match.tag, i.match.digest())
 }
 
 func (m Machine) call(i *instruction, results bool) string {
 	text := i.call
 	switch {
 	case i.sends() || i.receives():
-		if text += fmt.Sprintf(" peer=%s tag=%s", word(i.peer), word(i.tag)); i.short {
+		text += fmt.Sprintf(" peer=%s tag=%s", word(i.peer), word(i.tag))
+		if i.short {
 			text += " count=0"
 		}
 	case i.call == "bcast":

@@ -176,7 +176,8 @@ func (p *Peer) Time(t Timing) (time.Duration, error) {
 	if t.Unpack {
 		unpack = 1
 	}
-	answers, err := p.ask(fmt.Sprintln("time", unpack, t.Count, t.Calls, t.Buffers, t.MemoryStep, t.PackedStep, t.LapShift))
+	answers, err := p.ask(fmt.Sprintln("time", unpack, t.Count, t.Calls,
+		t.Buffers, t.MemoryStep, t.PackedStep, t.LapShift))
 	if err != nil {
 		return 0, err
 	}

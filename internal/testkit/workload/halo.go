@@ -35,7 +35,8 @@ func (h Halo) Write(out io.Writer) error {
 	w := traces.NewWriter(out, traces.Header{Ranks: h.Ranks(), Kind: traces.Recording, Payload: traces.PayloadDigest})
 	double := w.AddType(traces.Type{Expr: "double"})
 	site := w.AddSite(traces.Site{File: "halo.c", Line: 1})
-	wait := traces.Event{Call: traces.Waitall, Requests: []traces.RequestID{0, 1, 2, 3, 4, 5, 6, 7}, Results: make([]traces.Result, 8)}
+	wait := traces.Event{Call: traces.Waitall, Requests: []traces.RequestID{0, 1, 2, 3, 4, 5, 6, 7},
+		Results: make([]traces.Result, 8)}
 	for step := range h.Steps {
 		payload := traces.Payload{HasDigest: true, Digest: uint32(step)}
 		for rank := range h.Ranks() {
@@ -47,7 +48,8 @@ func (h Halo) Write(out io.Writer) error {
 			}
 			for i, id := range wait.Requests {
 				d := i % 4
-				b := traces.Buffer{Peer: traces.CommRank(h.Neighbours(rank)[d]), Tag: int32(d), Count: HaloBytes / 8, Type: double, Place: traces.At, Addr: traces.Addr(1<<40 + i<<12)}
+				b := traces.Buffer{Peer: traces.CommRank(h.Neighbours(rank)[d]), Tag: int32(d), Count: HaloBytes / 8,
+					Type: double, Place: traces.At, Addr: traces.Addr(1<<40 + i<<12)}
 				wait.Results[i] = traces.Result{Index: int32(i), Payload: payload}
 				if r := &wait.Results[i]; i < 4 {
 					b.Tag ^= 1

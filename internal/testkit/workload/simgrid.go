@@ -24,7 +24,8 @@ func SimGrid(dir string, ranks int, args ...string) (*exec.Cmd, error) {
 			return nil, err
 		}
 	}
-	command := exec.Command("smpirun", append([]string{"-np", fmt.Sprint(ranks), "-platform", "cluster.xml", "-hostfile", "hosts"}, args...)...)
+	command := exec.Command("smpirun",
+		append([]string{"-np", fmt.Sprint(ranks), "-platform", "cluster.xml", "-hostfile", "hosts"}, args...)...)
 	command.Dir = dir
 	return command, nil
 }

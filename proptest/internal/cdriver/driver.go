@@ -110,7 +110,8 @@ func (d *Driver) await(ctx context.Context, patience time.Duration, poll func() 
 		if signal, _ := d.crash(); signal != 0 {
 			return false
 		}
-		if still += pause; progress != last {
+		still += pause
+		if progress != last {
 			last, still = progress, 0
 		}
 		select {
@@ -196,7 +197,8 @@ func (d *Driver) Run(ctx context.Context, programs []*plan.Program, patience tim
 		if len(r.Ranks) < d.Ranks {
 			r = Result{Fatal: d.autopsy(p, i, patience)}
 		}
-		if results = append(results, r); r.Fatal != nil {
+		results = append(results, r)
+		if r.Fatal != nil {
 			break
 		}
 	}
@@ -221,7 +223,8 @@ func (d *Driver) autopsy(p *plan.Program, index int, patience time.Duration) *pl
 		}
 		f.Kind, f.Symptom, f.Message = plan.Crash, "died", fmt.Sprintf("the job died on a legal program (%s)", how)
 		for line := range strings.Lines(d.job.output()) {
-			if line = strings.Trim(line, "=- \n"); line != "" && len(f.Output) < 3 {
+			line = strings.Trim(line, "=- \n")
+			if line != "" && len(f.Output) < 3 {
 				f.Output = append(f.Output, fmt.Sprintf("> %.200s", line))
 			}
 		}
@@ -230,7 +233,8 @@ func (d *Driver) autopsy(p *plan.Program, index int, patience time.Duration) *pl
 		data, _ := os.ReadFile(d.path("at-%d", rank))
 		if at := words(data); len(at) == 3*wordSize && at.next() == int64(d.batch) && at.next() == int64(index) {
 			if op := at.next(); op >= 0 && op < int64(len(p.Ranks[rank].Ops)) {
-				if f.Events = append(f.Events, p.Event(rank, int(op))); signal != 0 && rank == dead {
+				f.Events = append(f.Events, p.Event(rank, int(op)))
+				if signal != 0 && rank == dead {
 					f.DiedIn = p.Ranks[rank].Ops[op].Name
 				}
 			}

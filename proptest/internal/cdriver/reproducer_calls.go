@@ -191,7 +191,8 @@ func (w *rankWriter) argument(op *plan.Op, arg string) string {
 	if arg[0] == 'r' {
 		s = &op.Recv
 	}
-	switch arg = arg[1:]; {
+	arg = arg[1:]
+	switch {
 	case arg == "buf" && s.Buffer == plan.InPlace:
 		return "MPI_IN_PLACE"
 	case arg == "buf" && s.Buffer >= 0:

@@ -100,7 +100,8 @@ func (b *Box) Call(ctx context.Context, limit time.Duration, name string, args .
 	}
 	f, params := b.functions[name], make([]uint64, len(args))
 	for i, t := range f.Definition().ParamTypes() {
-		if params[i] = uint64(args[i]); t == api.ValueTypeI32 {
+		params[i] = uint64(args[i])
+		if t == api.ValueTypeI32 {
 			params[i] = api.EncodeI32(int32(args[i]))
 		}
 	}

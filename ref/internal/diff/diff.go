@@ -54,7 +54,8 @@ type comparison struct {
 
 // First returns each rank's first divergence. Those that nothing else explains come first.
 func First(a, b *program.Program) []Divergence {
-	c := comparison{a: run{Program: a}, b: run{Program: b}, sameTypes: map[[2]traces.TypeID]bool{}, sameComms: map[[2]traces.CommID]bool{}}
+	c := comparison{a: run{Program: a}, b: run{Program: b}, sameTypes: map[[2]traces.TypeID]bool{},
+		sameComms: map[[2]traces.CommID]bool{}}
 	list := []Divergence{}
 	for rank := range traces.WorldRank(min(len(a.Calls), len(b.Calls))) {
 		if len(a.Calls[rank])+len(b.Calls[rank]) == 0 {
@@ -143,7 +144,8 @@ func (c *comparison) events(rank traces.WorldRank, x, y *traces.Event) (what, wh
 	case x.Root != y.Root || x.Op != y.Op || len(x.Requests) != len(y.Requests) || !c.sameType(x.Type, y.Type) ||
 		!c.sameSide(&x.Send, &y.Send) || !c.sameSide(&x.Recv, &y.Recv) || !sameAccess(x, y):
 		return "arguments", "the arguments differ"
-	case differ(x.Send.Payload, y.Send.Payload) || (len(x.Started) == len(y.Started) && !slices.EqualFunc(x.Started, y.Started, agree)):
+	case differ(x.Send.Payload, y.Send.Payload) ||
+		(len(x.Started) == len(y.Started) && !slices.EqualFunc(x.Started, y.Started, agree)):
 		return "data", "other bytes are sent"
 	case c.a.Trace.Kind == traces.Scenario || c.b.Trace.Kind == traces.Scenario:
 		return "", ""
@@ -180,7 +182,8 @@ func (c *comparison) results(rank traces.WorldRank, x, y *traces.Event) (what, w
 			return "result", "a cancel succeeds in one run only"
 		case !r.HasStatus || !s.HasStatus || r.Error != traces.Success:
 		case r.Source != s.Source:
-			return "result", fmt.Sprintf("the message comes from %s in one run, and from %s in the other", c.a.source(rank, r), c.b.source(rank, s))
+			return "result", fmt.Sprintf("the message comes from %s in one run, and from %s in the other",
+				c.a.source(rank, r), c.b.source(rank, s))
 		case r.Tag != s.Tag:
 			return "result", fmt.Sprintf("the message has tag %d in one run, and tag %d in the other", r.Tag, s.Tag)
 		case r.Bytes != s.Bytes && min(r.Bytes, s.Bytes) >= 0:
@@ -207,7 +210,8 @@ func differ(x, y traces.Payload) bool { return x.HasDigest && y.HasDigest && x.D
 func agree(x, y traces.Payload) bool  { return !differ(x, y) }
 
 func (c *comparison) sameSide(x, y *traces.Buffer) bool {
-	return x.Peer == y.Peer && x.Tag == y.Tag && x.Count == y.Count && (x.Place == traces.InPlace) == (y.Place == traces.InPlace) &&
+	return x.Peer == y.Peer && x.Tag == y.Tag && x.Count == y.Count &&
+		(x.Place == traces.InPlace) == (y.Place == traces.InPlace) &&
 		c.sameType(x.Type, y.Type) && slices.Equal(x.Counts, y.Counts) && slices.EqualFunc(x.Types, y.Types, c.sameType)
 }
 
@@ -232,7 +236,8 @@ func (c *comparison) sameComm(x, y traces.CommID) bool {
 	same, known := c.sameComms[[2]traces.CommID{x, y}]
 	if !known {
 		k, l := &c.a.Trace.Comms[x], &c.b.Trace.Comms[y]
-		same = (slices.Equal(k.Group, l.Group) && slices.Equal(k.Remote, l.Remote)) || (slices.Equal(k.Group, l.Remote) && slices.Equal(k.Remote, l.Group))
+		same = (slices.Equal(k.Group, l.Group) && slices.Equal(k.Remote, l.Remote)) ||
+			(slices.Equal(k.Group, l.Remote) && slices.Equal(k.Remote, l.Group))
 		c.sameComms[[2]traces.CommID{x, y}] = same
 	}
 	return same

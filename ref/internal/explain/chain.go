@@ -24,7 +24,8 @@ func Chain(p *program.Program, at program.Point) []Remark {
 		chain = append(chain, Remark{p.OpEvent(cause), why})
 		// Only a wait that overlaps this one can have held it up.
 		since := p.At(at).Start
-		for cause, at = program.NoOp, late; cause == program.NoOp && at.Index > 0 && p.Calls[at.Rank][at.Index-1].End() > since; {
+		for cause, at = program.NoOp, late; cause == program.NoOp && at.Index > 0 &&
+			p.Calls[at.Rank][at.Index-1].End() > since; {
 			at.Index--
 			cause = p.Cause(at)
 		}
@@ -90,12 +91,14 @@ func (c costs) add(call *program.Call, time traces.Time) {
 // largest returns the costliest places first.
 func (c costs) largest(p *program.Program) []Cost {
 	places := slices.SortedFunc(maps.Keys(c), func(a, b place) int {
-		return cmp.Or(cmp.Compare(c[b].Time, c[a].Time), cmp.Compare(a.site, b.site), cmp.Compare(a.name, b.name), cmp.Compare(a.procedure, b.procedure))
+		return cmp.Or(cmp.Compare(c[b].Time, c[a].Time), cmp.Compare(a.site, b.site),
+			cmp.Compare(a.name, b.name), cmp.Compare(a.procedure, b.procedure))
 	})
 	list := []Cost{}
 	for _, at := range places[:min(len(places), most)] {
 		if c[at].Time > 0 {
-			list = append(list, Cost{p.Names.ProcedureName(at.name, at.procedure), p.Trace.Sites[at.site].String(), c[at].Count, c[at].Time})
+			list = append(list, Cost{p.Names.ProcedureName(at.name, at.procedure),
+				p.Trace.Sites[at.site].String(), c[at].Count, c[at].Time})
 		}
 	}
 	return list
@@ -155,7 +158,8 @@ func FindCriticalPath(p *program.Program) CriticalPath {
 		}
 		path.Outside += now - c.End()
 		outside.add(next, now-c.End())
-		if now = c.Start; c.Name == traces.Init {
+		now = c.Start
+		if c.Name == traces.Init {
 			break
 		}
 		if cause := p.Cause(at); cause != program.NoOp {
@@ -214,7 +218,8 @@ func DeepestQueue(p *program.Program) (deepest QueueDepth) {
 		if s.rank != now.Rank {
 			now = QueueDepth{Rank: s.rank}
 		}
-		if now.Messages, now.Bytes, now.At = now.Messages+s.messages, now.Bytes+s.bytes, s.at; now.Messages > deepest.Messages {
+		now.Messages, now.Bytes, now.At = now.Messages+s.messages, now.Bytes+s.bytes, s.at
+		if now.Messages > deepest.Messages {
 			deepest = now
 		}
 	}

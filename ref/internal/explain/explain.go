@@ -103,7 +103,8 @@ func explain(p *program.Program, id program.OpID) Operation {
 		}
 		at := send.Point()
 		op.Matched, op.Message, op.PassedOver = &matched, &at, passedOver(p, send, recv)
-		op.Summary = fmt.Sprintf("%s from rank %d to rank %d, with tag %d", traces.FormatSize(send.Bytes), send.Rank, recv.Rank, send.Tag)
+		op.Summary = fmt.Sprintf("%s from rank %d to rank %d, with tag %d",
+			traces.FormatSize(send.Bytes), send.Rank, recv.Rank, send.Tag)
 	}
 	return op
 }
@@ -115,13 +116,15 @@ func passedOver(p *program.Program, send, recv *program.Op) (remarks []Remark) {
 	offered := map[traces.WorldRank]bool{}
 	for id := range p.Ops {
 		o := &p.Ops[id]
-		if o == send || o.Side != calltext.Send || !o.Matches() || o.Target != recv.Rank || o.Comm != recv.Comm || o.Index > effects[o.Rank] {
+		if o == send || o.Side != calltext.Send || !o.Matches() || o.Target != recv.Rank ||
+			o.Comm != recv.Comm || o.Index > effects[o.Rank] {
 			continue
 		}
 		why := ""
 		switch taken := o.Partner != program.NoOp && p.Ops[o.Partner].Index <= recv.Index; {
 		case taken && recv.Fits(o) && (p.Ops[o.Partner].DoneAt < 0 || p.Ops[o.Partner].DoneAt > recv.Index):
-			why = fmt.Sprintf("it fits, but the receive of call %d:%d was posted earlier and took it", recv.Rank, p.Ops[o.Partner].Index)
+			why = fmt.Sprintf("it fits, but the receive of call %d:%d was posted earlier and took it",
+				recv.Rank, p.Ops[o.Partner].Index)
 		case taken:
 		case o.Rank == send.Rank && o.Index < send.Index && !recv.Fits(o):
 			why = "it was sent earlier, but with another tag"
@@ -147,12 +150,14 @@ func nearMisses(p *program.Program, o *program.Op) (remarks []Remark) {
 		if o.Side != calltext.Send {
 			send, recv = other, o
 		}
-		if !other.Matches() || send.Side != calltext.Send || recv.Side == calltext.Send || (other.Side == calltext.Probe && other.DoneAt >= 0) {
+		if !other.Matches() || send.Side != calltext.Send || recv.Side == calltext.Send ||
+			(other.Side == calltext.Probe && other.DoneAt >= 0) {
 			continue
 		}
 		if other.Partner != program.NoOp {
 			if taker := &p.Ops[other.Partner]; recv == o && recv.Fits(send) {
-				stolen = &Remark{p.OpEvent(program.OpID(id)), fmt.Sprintf("it fits, but %s of call %d:%d took it", receiveName(taker), taker.Rank, taker.Index)}
+				stolen = &Remark{p.OpEvent(program.OpID(id)),
+					fmt.Sprintf("it fits, but %s of call %d:%d took it", receiveName(taker), taker.Rank, taker.Index)}
 			}
 		} else if why := difference(p, send, recv); why != "" && len(remarks) < most {
 			remarks = append(remarks, Remark{p.OpEvent(program.OpID(id)), why})
@@ -185,9 +190,11 @@ func difference(p *program.Program, send, recv *program.Op) string {
 	case to && from && comm:
 		return fmt.Sprintf("same source and communicator, but tag %d is sent and tag %d expected", send.Tag, recv.Tag)
 	case to && tag && comm:
-		return fmt.Sprintf("same tag and communicator, but it comes from rank %d and rank %d is expected", send.Rank, recv.Target)
+		return fmt.Sprintf("same tag and communicator, but it comes from rank %d and rank %d is expected",
+			send.Rank, recv.Target)
 	case from && tag && comm:
-		return fmt.Sprintf("same source, tag and communicator, but it is sent to rank %d and expected on rank %d", send.Target, recv.Rank)
+		return fmt.Sprintf("same source, tag and communicator, but it is sent to rank %d and expected on rank %d",
+			send.Target, recv.Rank)
 	}
 	return ""
 }

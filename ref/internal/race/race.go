@@ -26,7 +26,8 @@ type Engine struct {
 	OnRace func(x, y *Access, at traces.Addr)
 	// SeesLoads says that a rank's own loads are accesses, so that none can poll unseen.
 	SeesLoads bool
-	// Exact asks that every access whose outcome depends on the schedule be marked Unsure. It is cleared once that cannot be done.
+	// Exact asks that every access whose outcome depends on the schedule be marked Unsure.
+	// It is cleared once that cannot be done.
 	Exact bool
 
 	Unproven int64 // conflicts that the trace neither orders nor shows to be unordered
@@ -75,7 +76,9 @@ func (e *Engine) Compare() {
 		return
 	}
 	sorted := slices.Clone(e.log)
-	slices.SortStableFunc(sorted, func(x, y *Access) int { return cmp.Or(cmp.Compare(x.Target, y.Target), cmp.Compare(x.Low, y.Low)) })
+	slices.SortStableFunc(sorted, func(x, y *Access) int {
+		return cmp.Or(cmp.Compare(x.Target, y.Target), cmp.Compare(x.Low, y.Low))
+	})
 	// Accumulates pile up on the same bytes, and need comparing only if their types differ or their values matter.
 	commutes := [Atomic + 1]bool{Read: true, Atomic: true, Accumulate: !e.Exact && accumulatesAgree(sorted)}
 	var open [Atomic + 1][]*Access
@@ -104,7 +107,9 @@ func (e *Engine) Compare() {
 
 func accumulatesAgree(all []*Access) bool {
 	first := slices.IndexFunc(all, func(x *Access) bool { return x.Kind == Accumulate })
-	return !slices.ContainsFunc(all, func(x *Access) bool { return x.Kind == Accumulate && x.Element != all[first].Element })
+	return !slices.ContainsFunc(all, func(x *Access) bool {
+		return x.Kind == Accumulate && x.Element != all[first].Element
+	})
 }
 
 // judgeUnordered takes two accesses that the clocks do not order, and returns the effort that it took.

@@ -112,7 +112,8 @@ func (c *Cache) makeRoom(length int64) bool {
 // Release ends one use of an entry.
 func (c *Cache) Release(e *Entry) {
 	c.inUse--
-	switch e.users--; {
+	e.users--
+	switch {
 	case e.users > 0:
 	case c.byStart[e.start] != e:
 		c.deregister(e)

@@ -21,7 +21,8 @@ func NewPool(host *hwmodel.Host, pd *verbs.PD, count, low int, size int64) *Pool
 	size = hwmodel.WholePages(size)
 	base := host.Memory.Reserve(int64(count) * size)
 	region := pd.Register(base, int64(count)*size, verbs.LocalWrite)
-	p := &Pool{Queue: pd.NewReceiveQueue(), first: verbs.SGE{Addr: base, Length: size, Key: region.LKey()}, count: count, low: low}
+	p := &Pool{Queue: pd.NewReceiveQueue(), first: verbs.SGE{Addr: base, Length: size, Key: region.LKey()},
+		count: count, low: low}
 	p.Queue.Post(p.first, count)
 	return p
 }

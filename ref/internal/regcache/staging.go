@@ -32,7 +32,8 @@ func (c *Cache) Stage(r *transport.Request, size int64) (Staging, transport.Reas
 		p.Took("staging: allocation failed → none")
 		return Staging{}, NoBounceBuffer
 	}
-	if s.Entry = c.Acquire(s.Addr, size, r.Label); s.Entry == nil {
+	s.Entry = c.Acquire(s.Addr, size, r.Label)
+	if s.Entry == nil {
 		c.Unstage(&s)
 		return Staging{}, NotRegistered
 	}

@@ -25,7 +25,8 @@ func (s *shrinker) event(at program.Point) *traces.Event { return &s.events[at.R
 func (d *draft) renumber(e *traces.Event) {
 	peers := d.Names.Comms.Peers(d.rank, e.Comm)
 	for _, b := range [...]*traces.Buffer{&e.Send, &e.Recv} {
-		b.Counts, b.Displs, b.Types = keepPeers(d, peers, b.Counts), keepPeers(d, peers, b.Displs), keepPeers(d, peers, b.Types)
+		b.Counts, b.Displs, b.Types = keepPeers(d, peers, b.Counts),
+			keepPeers(d, peers, b.Displs), keepPeers(d, peers, b.Types)
 		b.Peer, b.Type = d.peer(peers, b.Peer), d.datatype(b.Type)
 		for i := range b.Types {
 			b.Types[i] = d.datatype(b.Types[i])

@@ -117,7 +117,8 @@ func (s *shrinker) units() []unit {
 }
 
 func (s *shrinker) attempt(units []unit, ranks []traces.WorldRank) (*traces.Trace, check.Finding, bool) {
-	if s.work += int64(len(units) + len(ranks)); s.work > maxWork {
+	s.work += int64(len(units) + len(ranks))
+	if s.work > maxWork {
 		return nil, s.goal, false
 	}
 	t, err := s.write(units, ranks)
@@ -125,7 +126,9 @@ func (s *shrinker) attempt(units []unit, ranks []traces.WorldRank) (*traces.Trac
 		return nil, s.goal, false
 	}
 	report, err := check.Trace(t)
-	if err != nil || slices.ContainsFunc(report.Findings, func(f check.Finding) bool { return f.Severity == check.Error && !s.allowed[f.Kind] }) {
+	if err != nil || slices.ContainsFunc(report.Findings, func(f check.Finding) bool {
+		return f.Severity == check.Error && !s.allowed[f.Kind]
+	}) {
 		return nil, s.goal, false
 	}
 	for _, f := range report.Findings {
@@ -139,7 +142,9 @@ func (s *shrinker) attempt(units []unit, ranks []traces.WorldRank) (*traces.Trac
 // samePlaces keeps the search from sliding to another mistake of the same kind.
 func (s *shrinker) samePlaces(f check.Finding) bool {
 	return !slices.ContainsFunc(f.Events, func(e check.Event) bool {
-		return !slices.ContainsFunc(s.goal.Events, func(g check.Event) bool { return g.Source == e.Source && (g.Source != "" || family(g) == family(e)) })
+		return !slices.ContainsFunc(s.goal.Events, func(g check.Event) bool {
+			return g.Source == e.Source && (g.Source != "" || family(g) == family(e))
+		})
 	}) && len(f.Cycle) <= len(s.goal.Cycle) && (len(f.Cycle) > 1) == (len(s.goal.Cycle) > 1)
 }
 

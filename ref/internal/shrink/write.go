@@ -29,9 +29,11 @@ type draft struct {
 
 func (s *shrinker) write(units []unit, ranks []traces.WorldRank) (*traces.Trace, error) {
 	d := &draft{
-		shrinker: s, ranks: map[traces.WorldRank]traces.WorldRank{}, kept: map[program.OpID]bool{}, requests: map[program.OpID]traces.RequestID{},
-		freed: map[program.Point]traces.RequestID{},
-		comms: map[traces.CommID]traces.CommID{}, types: map[traces.TypeID]traces.TypeID{}, sites: map[traces.SiteID]traces.SiteID{},
+		shrinker: s, ranks: map[traces.WorldRank]traces.WorldRank{}, kept: map[program.OpID]bool{},
+		requests: map[program.OpID]traces.RequestID{},
+		freed:    map[program.Point]traces.RequestID{},
+		comms:    map[traces.CommID]traces.CommID{}, types: map[traces.TypeID]traces.TypeID{},
+		sites: map[traces.SiteID]traces.SiteID{},
 	}
 	header := traces.Header{Ranks: len(ranks), TagUB: s.Trace.TagUB}
 	if !s.scenario {
@@ -83,7 +85,8 @@ func (d *draft) points(units []unit, ranks []traces.WorldRank) (points []program
 		}
 	}
 	for _, rank := range ranks {
-		if n := len(d.Calls[rank]); n > 0 && (d.Calls[rank][n-1].Name.Completes() || (!d.scenario && d.Calls[rank][n-1].Name == traces.Finalize)) {
+		if n := len(d.Calls[rank]); n > 0 && (d.Calls[rank][n-1].Name.Completes() ||
+			(!d.scenario && d.Calls[rank][n-1].Name == traces.Finalize)) {
 			add(rank, int32(n-1))
 		}
 	}
@@ -132,7 +135,8 @@ func (d *draft) writeStart(id program.OpID, start *traces.Event) {
 	d.emit(&e, []program.OpID{id})
 }
 
-// keepRequests narrows a wait or test to the requests that stay. In a scenario it becomes a wait for those that it completed.
+// keepRequests narrows a wait or test to the requests that stay.
+// In a scenario it becomes a wait for those that it completed.
 func (d *draft) keepRequests(c *program.Call, e *traces.Event) bool {
 	results := e.Results
 	e.Requests, e.Results = nil, nil
@@ -171,7 +175,8 @@ func (d *draft) emit(e *traces.Event, ids []program.OpID) {
 	d.out.Write(d.ranks[d.rank], e)
 }
 
-// dropResults makes a call a scenario's. Without its status a wildcard would be free to match otherwise, so it is narrowed.
+// dropResults makes a call a scenario's. Without its status a wildcard would be
+// free to match otherwise, so it is narrowed.
 func (d *draft) dropResults(e *traces.Event, ids []program.OpID) {
 	e.Pending, e.Error, e.Results, e.Send.Payload, e.Guessed = false, traces.Success, nil, traces.Payload{}, false
 	if d.goal.Kind != check.BufferOverlap && d.goal.Kind != check.InvalidArgument {

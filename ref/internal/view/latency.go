@@ -22,7 +22,8 @@ type Point struct {
 	Protocol string      `json:"protocol"`
 }
 
-// latencies returns the curve of the given settings, and then those of each protocol forced at every size, which show where they cross.
+// latencies returns the curve of the given settings, and then those of each protocol
+// forced at every size, which show where they cross.
 func latencies(options sim.Options) ([]Curve, error) {
 	own, err := curveOf("these settings", options)
 	if err != nil {
@@ -32,7 +33,8 @@ func latencies(options sim.Options) ([]Curve, error) {
 	if options.Profile == "" || options.Profile == "ib" {
 		forced = forced[:1]
 		for _, protocol := range []string{"rput", "rget", "r3"} {
-			forced = append(forced, []string{"always " + strings.ToUpper(protocol), "eager_limit=0", "r3_threshold=0", "protocol=" + protocol})
+			forced = append(forced, []string{"always " + strings.ToUpper(protocol),
+				"eager_limit=0", "r3_threshold=0", "protocol=" + protocol})
 		}
 	}
 	curves := []Curve{own}
@@ -62,7 +64,8 @@ func curveOf(name string, options sim.Options) (Curve, error) {
 			return curve, err
 		}
 		protocols := slices.Sorted(maps.Keys(result.Protocols))
-		curve.Points = append(curve.Points, Point{size, (result.Time - warm.Time) / (2 * rounds), strings.Join(protocols, ", ")})
+		curve.Points = append(curve.Points,
+			Point{size, (result.Time - warm.Time) / (2 * rounds), strings.Join(protocols, ", ")})
 	}
 	return curve, nil
 }

@@ -34,7 +34,8 @@ func layoutOf(request LayoutRequest) (*Layout, error) {
 	if err := cursor.Reset(t, request.Count); err != nil {
 		return nil, err
 	}
-	l := &Layout{Size: cursor.Size(), Extent: t.Extent(), LB: t.LB(), Signature: t.Signature(), NormalForm: t.NormalForm(), Loads: [][][2]int64{}}
+	l := &Layout{Size: cursor.Size(), Extent: t.Extent(), LB: t.LB(), Signature: t.Signature(),
+		NormalForm: t.NormalForm(), Loads: [][][2]int64{}}
 	iov := make([]datatype.Segment, max(1, min(cmp.Or(request.Entries, 16), mostEntries)))
 	for listed := 0; cursor.Remaining() > 0 && listed < mostEntries; listed += len(iov) {
 		var load [][2]int64

@@ -79,7 +79,8 @@ func (r *replay) note(e sim.WireEvent) {
 		}
 		r.steps = append(r.steps, s)
 	}
-	if r.made++; r.made%50_000 == 0 && r.has(at) {
+	r.made++
+	if r.made%50_000 == 0 && r.has(at) {
 		fmt.Fprintln(r.progress, at.Index, len(r.protocols[at.Rank]))
 	}
 }
@@ -149,7 +150,8 @@ func (r *replay) packets(w Window, visible map[traces.WorldRank]bool) []Packet {
 			return []Packet{}
 		case s.direction > 0:
 			key.from, key.to = s.rank, s.peer
-			flying[key], packets = append(flying[key], len(packets)), append(packets, Packet{Span{s.time, s.time}, s.rank, s.peer, s.name})
+			flying[key], packets = append(flying[key], len(packets)),
+				append(packets, Packet{Span{s.time, s.time}, s.rank, s.peer, s.name})
 		case s.direction < 0 && len(flying[key]) > 0:
 			packets[flying[key][0]].To, flying[key] = s.time, flying[key][1:]
 		}

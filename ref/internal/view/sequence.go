@@ -66,7 +66,8 @@ func (v *Viewer) explain(line *timeline, model *replay, at program.Point, pick i
 		return nil, fmt.Errorf("this run does not get to call %d:%d", at.Rank, at.Index)
 	}
 	c := line.At(at)
-	x := &Explanation{Call: line.Event(at), Span: line.spanOf(c), Returned: !c.Pending, Operations: explain.Operations(line.Program, at), WaitedFor: explain.Chain(line.Program, at)}
+	x := &Explanation{Call: line.Event(at), Span: line.spanOf(c), Returned: !c.Pending,
+		Operations: explain.Operations(line.Program, at), WaitedFor: explain.Chain(line.Program, at)}
 	if guide := v.trace.Guide; guide != nil {
 		for _, caption := range guide.Captions {
 			if caption.Rank == at.Rank && caption.Index == int64(at.Index) {
@@ -112,7 +113,9 @@ func sequenceOf(modeled *timeline, message program.Point, asked program.Op, even
 		s.Right = asked.Rank
 	}
 	// A collective has many peers, of which this shows the first.
-	if i := slices.IndexFunc(events, func(e sim.WireEvent) bool { return e.Rank != e.Peer }); i >= 0 && (asked.Side == calltext.Collective || asked.Side == calltext.Remote) {
+	if i := slices.IndexFunc(events, func(e sim.WireEvent) bool {
+		return e.Rank != e.Peer
+	}); i >= 0 && (asked.Side == calltext.Collective || asked.Side == calltext.Remote) {
 		s.Right = traces.WorldRank(events[i].Rank+events[i].Peer) - s.Left
 	}
 	s.addCalls(modeled, message)
@@ -132,8 +135,10 @@ func sequenceOf(modeled *timeline, message program.Point, asked program.Op, even
 		}
 		return strings.Count(a.Kind, "return") - strings.Count(b.Kind, "return")
 	})
-	if s.More = max(len(s.Rows)-2*ends, 0); s.More > 0 {
-		s.Rows = slices.Replace(s.Rows, ends, len(s.Rows)-ends, Row{Time: s.Rows[ends].Time, Kind: "gap", Name: fmt.Sprintf("%d more events", s.More), Fields: [][2]string{}})
+	s.More = max(len(s.Rows)-2*ends, 0)
+	if s.More > 0 {
+		s.Rows = slices.Replace(s.Rows, ends, len(s.Rows)-ends,
+			Row{Time: s.Rows[ends].Time, Kind: "gap", Name: fmt.Sprintf("%d more events", s.More), Fields: [][2]string{}})
 	}
 	return s
 }
@@ -147,7 +152,8 @@ func (s *Sequence) addCalls(modeled *timeline, message program.Point) {
 		if o.Side != calltext.Collective && o.Side != calltext.Remote && (o.Side != calltext.Send || o.Target != s.Right) {
 			continue
 		}
-		if s.addOperation(modeled, id); o.Partner != program.NoOp {
+		s.addOperation(modeled, id)
+		if o.Partner != program.NoOp {
 			s.addOperation(modeled, o.Partner)
 		}
 		return
@@ -197,7 +203,8 @@ func (s *Sequence) place(row Row) {
 }
 
 func rowOf(e sim.WireEvent) Row {
-	row := Row{Time: traces.Time(e.Time), Kind: e.Kind, Name: e.Name, Rank: traces.WorldRank(e.Rank), Peer: traces.WorldRank(e.Peer), Fields: [][2]string{}}
+	row := Row{Time: traces.Time(e.Time), Kind: e.Kind, Name: e.Name, Rank: traces.WorldRank(e.Rank),
+		Peer: traces.WorldRank(e.Peer), Fields: [][2]string{}}
 	if e.Bytes > 0 && e.Kind != "protocol" {
 		row.Detail = traces.FormatSize(e.Bytes)
 	}
@@ -209,7 +216,8 @@ func rowOf(e sim.WireEvent) Row {
 		d := json.NewDecoder(bytes.NewReader(text))
 		d.UseNumber()
 		row.Fields = slices.DeleteFunc(flatten(d, ""), func(f [2]string) bool {
-			return slices.Contains([]string{"time_ns", "event", "name", "rank", "peer"}, f[0]) || (f[1] == "0" && (f[0] == "bytes" || f[0] == "rail"))
+			return slices.Contains([]string{"time_ns", "event", "name", "rank", "peer"}, f[0]) ||
+				(f[1] == "0" && (f[0] == "bytes" || f[0] == "rail"))
 		})
 	}
 	return row

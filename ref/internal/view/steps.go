@@ -110,7 +110,9 @@ func (r *replay) fill(t *traces.Trace, from, to int) error {
 // callAt words the call that a rank is in at a moment.
 func (t *timeline) callAt(rank traces.WorldRank, moment traces.Time) string {
 	calls := t.Calls[rank]
-	index, _ := slices.BinarySearchFunc(calls, moment+1, func(c program.Call, at traces.Time) int { return int(max(-1, min(1, c.Start-at))) })
+	index, _ := slices.BinarySearchFunc(calls, moment+1, func(c program.Call, at traces.Time) int {
+		return int(max(-1, min(1, c.Start-at)))
+	})
 	if index == 0 || calls[index-1].Name == traces.Compute || (calls[index-1].End() < moment && !calls[index-1].Pending) {
 		return ""
 	}

@@ -84,10 +84,12 @@ func newTimeline(p *program.Program) *timeline {
 		for i := range calls {
 			// Starting and ending MPI take far longer than most programs' messages.
 			c := &calls[i]
-			if t.origin = min(t.origin, c.Start); c.Name != traces.Init {
+			t.origin = min(t.origin, c.Start)
+			if c.Name != traces.Init {
 				first = min(first, c.Start)
 			}
-			if last = max(last, c.Start); c.Name != traces.Finalize {
+			last = max(last, c.Start)
+			if c.Name != traces.Finalize {
 				last = max(last, c.End())
 			}
 		}
@@ -186,9 +188,11 @@ func (t *timeline) window(w Window, model *replay, withPackets bool) Picture {
 	}
 	drawn := map[program.OpID]bool{}
 	for _, rank := range w.Ranks {
-		for _, index := range t.shown[rank][max(t.startedBy(rank, w.From)-1, 0):max(t.startedBy(rank, w.To), t.startedBy(rank, w.From))] {
+		for _, index := range t.shown[rank][max(t.startedBy(rank, w.From)-1,
+			0):max(t.startedBy(rank, w.To), t.startedBy(rank, w.From))] {
 			c := &t.Calls[rank][index]
-			picture.Calls = append(picture.Calls, Box{program.Point{Rank: rank, Index: index}, t.spanOf(c), t.ProcedureName(c), classOf(c.Name), c.Pending && c.Name != traces.Finalize})
+			picture.Calls = append(picture.Calls, Box{program.Point{Rank: rank, Index: index}, t.spanOf(c),
+				t.ProcedureName(c), classOf(c.Name), c.Pending && c.Name != traces.Finalize})
 			picture.Arrows = t.appendArrows(picture.Arrows, c, model, visible, drawn)
 		}
 	}
@@ -211,7 +215,8 @@ func (t *timeline) density(w Window) []byte {
 	return cells
 }
 
-func (t *timeline) appendArrows(arrows []Arrow, c *program.Call, model *replay, visible map[traces.WorldRank]bool, drawn map[program.OpID]bool) []Arrow {
+func (t *timeline) appendArrows(arrows []Arrow, c *program.Call, model *replay,
+	visible map[traces.WorldRank]bool, drawn map[program.OpID]bool) []Arrow {
 	for _, id := range t.OpsOf(c) {
 		if o := &t.Ops[id]; o.Side != calltext.Send {
 			id = o.Partner
@@ -253,7 +258,8 @@ func classOf(k traces.Call) string {
 func (t *timeline) largestSend() *program.Point {
 	var largest *program.Op
 	for i := range t.Ops {
-		if o := &t.Ops[i]; (o.Side == calltext.Send && o.Matches() || o.Name.Transfers()) && (largest == nil || o.Bytes > largest.Bytes) {
+		if o := &t.Ops[i]; (o.Side == calltext.Send && o.Matches() ||
+			o.Name.Transfers()) && (largest == nil || o.Bytes > largest.Bytes) {
 			largest = o
 		}
 	}

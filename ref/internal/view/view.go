@@ -145,7 +145,8 @@ func (v *Viewer) run(side int, options sim.Options, progress io.Writer) (*Run, e
 	line := newTimeline(p)
 	line.origin, line.span.To = 0, line.span.To+line.origin
 	line.span.From = 0
-	if r.finish(); len(r.steps) > 0 {
+	r.finish()
+	if len(r.steps) > 0 {
 		line.span.To = max(line.span.To, r.steps[len(r.steps)-1].time)
 	}
 	v.timelines[side], v.replays[side] = line, r

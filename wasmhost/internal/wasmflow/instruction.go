@@ -100,7 +100,8 @@ func (r *reader) byte() byte {
 func (r *reader) uint() (n uint64) {
 	for shift := 0; ; shift += 7 {
 		b := r.byte()
-		if n |= uint64(b&0x7f) << shift; b < 0x80 {
+		n |= uint64(b&0x7f) << shift
+		if b < 0x80 {
 			return n
 		}
 	}
@@ -132,7 +133,8 @@ func (r *reader) skipImmediate(op byte) {
 	case op == opCallIndirect, op >= opFirstLoad && op <= opLastStore:
 		r.uint()
 		r.uint()
-	case op >= opBlock && op <= opIf, op == opBr, op == opBrIf, op == opCall, op >= opLocalGet && op <= opGlobalSet, op >= opMemorySize && op <= opI64Const:
+	case op >= opBlock && op <= opIf, op == opBr, op == opBrIf, op == opCall, op >= opLocalGet &&
+		op <= opGlobalSet, op >= opMemorySize && op <= opI64Const:
 		r.uint()
 	case op == opF32Const:
 		r.bytes(4)
@@ -147,7 +149,8 @@ func (r *reader) skipImmediate(op byte) {
 		case sub > lastTruncation:
 			r.failed = true
 		}
-	case op > opF64Const && op <= opLastNumeric, op == opUnreachable, op == nop, op == elseOp, op == opEnd, op == returnOp, op == drop, op == selectOp:
+	case op > opF64Const && op <= opLastNumeric, op == opUnreachable, op == nop, op == elseOp,
+		op == opEnd, op == returnOp, op == drop, op == selectOp:
 	default:
 		r.failed = true
 	}

@@ -52,7 +52,8 @@ func parseFunction(code []instruction) (f *function, ok bool) {
 	}
 	count := f.partOf[len(f.partOf)-1] + 1
 	start := at - 1 - count
-	if start < 0 || f.partOf[0] != 0 || !slices.IsSorted(f.partOf) || slices.ContainsFunc(code[start:at-1], func(i instruction) bool { return !i.is(opBlock, noResult) }) {
+	if start < 0 || f.partOf[0] != 0 || !slices.IsSorted(f.partOf) ||
+		slices.ContainsFunc(code[start:at-1], func(i instruction) bool { return !i.is(opBlock, noResult) }) {
 		return nil, false
 	}
 	loops := 0
@@ -91,7 +92,8 @@ func (f *function) parsePart(p int, code []instruction, loops int) (rest []instr
 		case i.op != opBr && i.op != opBrIf, i.number() < depth:
 		case beyond >= loops:
 			s.kind, s.target = exit, beyond-loops
-		case beyond == 0 && i.op == opBr && n >= 2 && steps[n-2].op == opI32Const && steps[n-1].is(opLocalSet, resumeLocal) && steps[n-2].number() < len(f.partOf):
+		case beyond == 0 && i.op == opBr && n >= 2 && steps[n-2].op == opI32Const &&
+			steps[n-1].is(opLocalSet, resumeLocal) && steps[n-2].number() < len(f.partOf):
 			s.kind, s.target, steps = jump, steps[n-2].number(), steps[:n-2]
 		default:
 			return nil, false

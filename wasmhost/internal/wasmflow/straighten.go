@@ -100,7 +100,8 @@ func (e *emitter) region(from, to int, inLoop bool) {
 	isLoop := func(p int) bool { return e.parts[p].loopEnd > 0 && (p > from || !inLoop) }
 	var units []int // each is a part or a whole loop
 	for p := from; p < to; p++ {
-		if units = append(units, p); isLoop(p) {
+		units = append(units, p)
+		if isLoop(p) {
 			p = e.parts[p].loopEnd - 1
 		}
 	}
@@ -112,7 +113,8 @@ func (e *emitter) region(from, to int, inLoop bool) {
 	}
 	e.switchOver(from, to)
 	for _, p := range units {
-		if e.close(); !isLoop(p) {
+		e.close()
+		if !isLoop(p) {
 			e.part(p)
 			continue
 		}
@@ -148,7 +150,8 @@ func (e *emitter) switchOver(from, to int) {
 // forward returns the label that leads to a later part, and whether it leads there without another switch.
 func (e *emitter) forward(p int) (depth int, direct bool) {
 	for at, l := range slices.Backward(e.labels) {
-		if direct = l == (label{start, p}); direct || l.kind == through && l.part < p && p < e.parts[l.part].loopEnd {
+		direct = l == (label{start, p})
+		if direct || l.kind == through && l.part < p && p < e.parts[l.part].loopEnd {
 			return len(e.labels) - 1 - at, direct
 		}
 	}

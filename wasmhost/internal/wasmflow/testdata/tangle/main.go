@@ -29,7 +29,8 @@ second:
 	}
 third:
 	yield()
-	if n++; n < 400 {
+	n++
+	if n < 400 {
 		goto second
 	}
 }
@@ -56,7 +57,8 @@ func recovers(n int, list []int, r *record) (result int) {
 		}
 	}()
 	for i := range n {
-		if result += list[i]; i == 2 && n%2 == 0 {
+		result += list[i]
+		if i == 2 && n%2 == 0 {
 			result += int(r.words[1])
 		}
 	}

@@ -20,7 +20,7 @@ func library(mpi mpitest.MPI, ranks int, env ...string) proptest.Library {
 	return proptest.Library{Launcher: mpi.Launch(ranks), MPICC: mpi.CC, Env: append(mpitest.Env(), env...)}
 }
 
-// faultless leaves out the features in which docs/conformance.md lists faults of the libraries. One more is narrow enough to name.
+// faultless leaves out the features in which docs/faults.md lists faults of the libraries. One more is narrow enough to name.
 var faultless = []string{"truncation", "null", "derived", "mixed-basics", "in-place"}
 
 func TestNoFalseAlarmOnRealLibraries(t *testing.T) {

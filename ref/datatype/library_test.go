@@ -97,7 +97,7 @@ func (s *step) isRunWithAGap() bool {
 
 func (s *step) sticky() bool { return len(s.spec.Map().LBMarkers) > 0 }
 
-// The settled disagreements, under their names in docs/datatypes.md.
+// The settled disagreements, under their names in docs/datatypes.md and docs/faults.md.
 const (
 	emptyPart      = "open: empty part"
 	padding        = "open: padding"

@@ -138,10 +138,13 @@ func (b bench) growth() {
 	for _, command := range [][]string{{"check"}, {"run"}, {"stats"}, {"convert", "-o", "out.jsonl"}} {
 		on := func(name string) func() *exec.Cmd { return b.replay(append(command, name)...) }
 		c := best(on(base), on(longer), on(wider), on(wide), on(widest))
-		row("`%s`, 10× the calls; 100 to 1,024 ranks; 1,024 to 10,201",
-			"%.1f×; %.1f×; %.1f× the time | From %.2f s; %.2f s; %.2f s",
-			command[0], c[1].seconds/c[0].seconds, c[2].seconds/c[0].seconds, c[4].seconds/c[3].seconds,
-			c[0].seconds, c[0].seconds, c[3].seconds)
+		for _, g := range []struct {
+			step     string
+			from, to int
+		}{{"ten times the calls", 0, 1}, {"from 100 to 1,024 ranks", 0, 2}, {"from 1,024 to 10,201 ranks", 3, 4}} {
+			from, to := c[g.from].seconds, c[g.to].seconds
+			row("`%s`, %s", "%.1f× the time | %.2f s against %.2f s", command[0], g.step, to/from, to, from)
+		}
 	}
 }
 

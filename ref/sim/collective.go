@@ -49,7 +49,7 @@ func (r *rank) beginCollective(e *traces.Event) {
 	q := r.newRequest()
 	q.active = true
 	if known {
-		own := &v.comm.states[v.Index]
+		own := &v.comm.states[v.index]
 		c := &collective{rank: r, request: q, view: v, label: r.label(0), steps: slices.Clone(plan.steps)}
 		r.machine.plan = plan.steps
 		c.tag = match.AnyTag - 1 - int32(own.collectives%collectiveTags)
@@ -88,12 +88,12 @@ func (c *collective) begin(s step) {
 	op.pin.index = c.label.Index
 	c.underWay++
 	if s.receives {
-		op.Envelope = match.Envelope{Context: r.machine.context(v.comm, v.Index), Source: s.peer, Tag: c.tag}
+		op.Envelope = match.Envelope{Context: r.machine.context(v.comm, v.index), Source: s.peer, Tag: c.tag}
 		op.Group = &v.comm.all
 		r.post(op)
 		return
 	}
-	op.Envelope = match.Envelope{Context: r.machine.context(v.comm, int32(s.peer)), Source: match.CommRank(v.Index), Tag: c.tag}
+	op.Envelope = match.Envelope{Context: r.machine.context(v.comm, int32(s.peer)), Source: match.CommRank(v.index), Tag: c.tag}
 	op.Peer = v.comm.all.WorldRank(s.peer)
 	r.endpoint.Send(&op.Request)
 }

@@ -58,7 +58,8 @@ func newComm(members *comms.Comm) *comm {
 type view struct {
 	comm  *comm
 	peers *group
-	mpi.Place
+	index int32
+	rank  match.CommRank // in its own group
 }
 
 // view returns the rank's view of a communicator, if it is a member.
@@ -68,11 +69,11 @@ func (r *rank) view(id traces.CommID) (view, bool) {
 		return view{}, false
 	}
 	index, isMember := c.Index(traces.WorldRank(r.Rank))
-	v := view{c, &c.groups[0], c.At(index)}
-	if v.Peers != v.peers.Span {
-		v.peers = &c.groups[1]
+	place, peers := c.At(index), &c.groups[0]
+	if place.Peers != peers.Span {
+		peers = &c.groups[1]
 	}
-	return v, isMember
+	return view{c, peers, index, match.CommRank(place.Rank())}, isMember
 }
 
 func (r *rank) comm(id traces.CommID) *comm {

@@ -135,7 +135,7 @@ func (r *rank) label(slot int) hwmodel.Label {
 }
 
 func (r *rank) wanted(v view, b *traces.Buffer) match.Envelope {
-	want := match.Envelope{Context: r.machine.context(v.comm, v.Index), Source: match.CommRank(b.Peer), Tag: b.Tag}
+	want := match.Envelope{Context: r.machine.context(v.comm, v.index), Source: match.CommRank(b.Peer), Tag: b.Tag}
 	if b.Peer == traces.AnySource {
 		want.Source = match.AnySource
 	}
@@ -154,7 +154,7 @@ func (r *rank) newReceive(c *comm, b *traces.Buffer, slot int) *operation {
 
 func (r *rank) newSend(v view, e *traces.Event, slot int) *operation {
 	m, op, to := r.machine, r.newOperation(v.comm), match.CommRank(e.Send.Peer)
-	op.Envelope = match.Envelope{Context: m.context(v.comm, v.Peers.First+int32(to)), Source: match.CommRank(v.Rank()), Tag: e.Send.Tag}
+	op.Envelope = match.Envelope{Context: m.context(v.comm, v.peers.First+int32(to)), Source: v.rank, Tag: e.Send.Tag}
 	op.Peer, op.Label, op.Counted, op.pin.index = v.peers.WorldRank(to), r.label(slot), true, r.index
 	switch e.Call.Mode() {
 	case traces.Synchronous:

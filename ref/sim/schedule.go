@@ -80,7 +80,7 @@ func (p *planner) outgoing() *traces.Buffer {
 // build chooses the algorithm. Where there is no better one, each rank talks to each peer.
 func (p *planner) build() {
 	e, v, row := p.call, p.view, mpi.Of(p.call.Call)
-	n, me := v.comm.all.Len(), int(v.Index)
+	n, me := v.comm.all.Len(), int(v.index)
 	in, out := &e.Recv, p.outgoing()
 	switch call := e.Call.Blocking(); {
 	case call.MakesComm():
@@ -90,9 +90,9 @@ func (p *planner) build() {
 	case call.Rooted():
 		p.rooted(call)
 	case row.Scatters():
-		mine := p.block(in, int(v.Rank()))
+		mine := p.block(in, int(v.rank))
 		p.exchange(func(i int) int64 { return p.block(in, i) }, func(int) int64 { return mine })
-	case v.Inter() || row.Blocks == mpi.Both:
+	case v.comm.Inter() || row.Blocks == mpi.Both:
 		p.exchange(func(i int) int64 { return p.block(out, i) }, func(i int) int64 { return p.block(in, i) })
 	case call == traces.Allgather:
 		p.disseminate(n, me, func(_, blocks int) int64 { return saturatingProduct(p.block(in, 0), blocks) })
@@ -131,8 +131,8 @@ func (p *planner) disseminate(n, me int, size func(from, blocks int) int64) {
 // exchange sends one block to every peer and receives one from each.
 func (p *planner) exchange(out, in func(peer int) int64) {
 	v := p.view
-	n, first, me := v.Peers.Len(), int(v.Peers.First), int(v.Rank())
-	if v.Inter() { // the sides may differ in size, so they have no rounds in common
+	n, first, me := v.peers.Len(), int(v.peers.First), int(v.rank)
+	if v.comm.Inter() { // the sides may differ in size, so they have no rounds in common
 		for i := range n {
 			p.receive(first+i, in(i))
 			p.send(first+i, out(i))
@@ -189,7 +189,7 @@ func (p *planner) prefix(n, me int, size int64) {
 // all of them between two groups, as the root talking to each rank.
 func (p *planner) rooted(call traces.Call) {
 	e, v := p.call, p.view
-	root, first := int(e.Root), int(v.Peers.First)
+	root, first := int(e.Root), int(v.peers.First)
 	inward := mpi.Of(call).Flow == mpi.AllToRoot
 	atRoot, atLeaf := &e.Send, &e.Recv
 	rootDoes, leafDoes := p.send, p.receive
@@ -199,16 +199,16 @@ func (p *planner) rooted(call traces.Call) {
 		atLeaf = atRoot
 	}
 	switch {
-	case v.Inter() && e.Root == traces.ProcNull:
-	case !v.peers.holds(e.Root) && (!v.Inter() || e.Root != traces.RootHere):
+	case v.comm.Inter() && e.Root == traces.ProcNull:
+	case !v.peers.holds(e.Root) && (!v.comm.Inter() || e.Root != traces.RootHere):
 		p.err = traces.ErrRoot
-	case !v.Inter() && call == traces.Bcast:
+	case !v.comm.Inter() && call == traces.Bcast:
 		p.broadcast(root, p.block(&e.Send, 0))
-	case !v.Inter() && call == traces.Reduce:
+	case !v.comm.Inter() && call == traces.Reduce:
 		p.reduce(root, p.block(p.outgoing(), 0))
-	case e.Root == traces.RootHere || !v.Inter() && root == int(v.Rank()):
-		for i := range v.Peers.Len() {
-			if first+i != int(v.Index) {
+	case e.Root == traces.RootHere || !v.comm.Inter() && root == int(v.rank):
+		for i := range v.peers.Len() {
+			if first+i != int(v.index) {
 				rootDoes(first+i, p.block(atRoot, i))
 			}
 		}
@@ -220,8 +220,8 @@ func (p *planner) rooted(call traces.Call) {
 // tree calls child for each of the rank's children in a binomial tree, farthest
 // first, and returns its parent, or -1 at the root.
 func (p *planner) tree(root int, child func(int)) (parent int) {
-	n := p.view.Peers.Len()
-	me := (int(p.view.Rank()) + n - root) % n
+	n := p.view.peers.Len()
+	me := (int(p.view.rank) + n - root) % n
 	reach := me & -me
 	if me == 0 {
 		reach = 1 << bits.Len(uint(n))

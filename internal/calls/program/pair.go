@@ -8,23 +8,27 @@ import (
 )
 
 // pair matches each rank's messages, with every wildcard narrowed to the source and tag of its status.
-// All messages are queued first: once no receive has a choice, the order of arrival changes nothing.
+// Once no receive has a choice, the order of arrival changes nothing, so all of a rank's messages arrive first.
 func (p *Program) pair() {
-	inboxes := make([]*match.Queues[struct{}, OpID], len(p.Calls))
+	incoming := make([][]OpID, len(p.Calls))
 	for i := range p.Ops {
-		o := &p.Ops[i]
-		if o.Side != calltext.Send || !o.Matches() || o.Fate != traces.Matched {
-			continue
+		if o := &p.Ops[i]; o.Side == calltext.Send && o.Matches() && o.Fate == traces.Matched {
+			incoming[o.Target] = append(incoming[o.Target], OpID(i))
 		}
-		if inboxes[o.Target] == nil {
-			inboxes[o.Target] = new(match.Queues[struct{}, OpID])
-		}
-		inboxes[o.Target].Keep(Envelope(o.Comm, traces.CommRank(o.Rank), o.Tag), OpID(i))
 	}
+	var inbox match.Queues[struct{}, OpID]
 	for i := range p.Ops {
 		o := &p.Ops[i]
-		inbox := inboxes[o.Rank]
-		if o.Side == calltext.Send || !o.Matches() || !o.Decided || o.Fate != traces.Matched || inbox == nil {
+		if i == 0 || o.Rank != p.Ops[i-1].Rank {
+			if _, left := inbox.Len(); left > 0 {
+				inbox = match.Queues[struct{}, OpID]{}
+			}
+			for _, id := range incoming[o.Rank] {
+				send := &p.Ops[id]
+				inbox.Keep(Envelope(send.Comm, traces.CommRank(send.Rank), send.Tag), id)
+			}
+		}
+		if o.Side == calltext.Send || !o.Matches() || !o.Decided || o.Fate != traces.Matched {
 			continue
 		}
 		find := inbox.Probe

@@ -214,7 +214,13 @@ func (w *Writer) writeChunk(rank WorldRank, r *rankWriter, late []placedOutcome)
 }
 
 func (w *Writer) keepChunk(s *stream, r *rankWriter, late []placedOutcome) {
-	s.chunks = append(s.chunks, chunk{held: slices.Concat(w.encoder.tail, r.events), events: uint32(r.count)})
+	// Chunks share ever larger blocks, which costs the collector less than one allocation each.
+	if size := len(w.encoder.tail) + len(r.events); size > cap(w.frame)-len(w.frame) {
+		w.frame = make([]byte, 0, max(size, min(8*cap(w.frame), 8<<20)))
+	}
+	from := len(w.frame)
+	w.frame = append(append(w.frame, w.encoder.tail...), r.events...)
+	s.chunks = append(s.chunks, chunk{held: w.frame[from:], events: uint32(r.count)})
 	s.late, s.events, s.features = append(s.late, late...), s.events+r.count, s.features|r.features
 }
 

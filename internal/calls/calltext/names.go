@@ -41,7 +41,7 @@ func ProcedureName(tables *traces.Tables, e *traces.Event) string {
 func MPIName(procedure string) string { return (&traces.Event{Name: procedure}).MPIName() }
 
 // Procedure returns the number of an event's name.
-func (n Namer) Procedure(e *traces.Event) Procedure {
+func (n *Namer) Procedure(e *traces.Event) Procedure {
 	if e.Name == "" && e.Call != traces.TypeCreate {
 		return 0
 	}

@@ -31,7 +31,7 @@ import "embed"
 //go:embed ref/check/pointtopoint_data.go ref/check/pointtopoint_matching.go ref/check/pointtopoint_requests.go ref/check/pointtopoint_undecided.go
 //go:embed ref/check/positions.go ref/check/progress.go ref/check/progress_findings.go ref/check/progress_graph.go
 //go:embed ref/check/rank.go ref/check/readings.go ref/check/regions.go ref/check/report.go
-//go:embed ref/check/rules.go
+//go:embed ref/check/rules.go ref/check/topologies.go
 //go:embed ref/convert.go ref/diff.go ref/explore.go ref/known.go
 //go:embed ref/datatype/armci.go ref/datatype/array.go ref/datatype/cells.go ref/datatype/compare.go
 //go:embed ref/datatype/constructors.go ref/datatype/cursor.go ref/datatype/describe.go ref/datatype/fingerprint.go
@@ -67,9 +67,10 @@ import "embed"
 //go:embed ref/transport/transport.go
 //go:embed traces/access.go traces/call.go traces/call_table.go traces/decode.go
 //go:embed traces/definitions.go traces/encode.go traces/event.go traces/frame.go
-//go:embed traces/gap.go traces/header.go traces/open.go traces/outcomes.go
-//go:embed traces/ranks.go traces/tables.go traces/text_access.go traces/text_event.go
-//go:embed traces/text_names.go traces/text_object.go traces/text_read.go traces/text_split.go
-//go:embed traces/text_write.go traces/trace.go traces/units.go traces/writer.go
+//go:embed traces/gap.go traces/header.go traces/neighbors.go traces/open.go
+//go:embed traces/outcomes.go traces/ranks.go traces/tables.go traces/text_access.go
+//go:embed traces/text_event.go traces/text_names.go traces/text_object.go traces/text_read.go
+//go:embed traces/text_split.go traces/text_write.go traces/trace.go traces/units.go
+//go:embed traces/writer.go
 //go:embed wasmhost/guest/main.go
 var sources embed.FS

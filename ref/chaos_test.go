@@ -38,6 +38,8 @@ func chaos(t testing.TB, seed uint64) []byte {
 		call := traces.Call(rng.IntN(int(traces.Barrier) + 2))
 		if rng.IntN(4) == 0 {
 			call = traces.Call(rng.IntN(int(traces.TypeFree) + 1))
+		} else if rarely() {
+			call = traces.NeighborAllgather + traces.Call(rng.IntN(2))
 		}
 		calls = append(calls, call, traces.Call(pick(int32(traces.Isend), int32(traces.Irecv), int32(traces.Wait))))
 	}
@@ -68,6 +70,9 @@ func chaos(t testing.TB, seed uint64) []byte {
 			if rarely() {
 				e.Comm, e.Misses, e.Guessed, e.Overtaking = traces.CommID(rng.IntN(6)-2), rng.Int64N(2), rarely(), rarely()
 				e.Error, e.Thread, e.Pending = traces.ErrorClass(pick(0, 0, 0, 1, 2, 3, 5)), pick(0, 0, 0, 1), e.Pending || rarely()
+			}
+			if e.Call.Blocking() == traces.NeighborAllgather && !rarely() {
+				e.Neighbors = &traces.Neighborhood{Sources: []traces.CommRank{peer(), peer()}, Destinations: []traces.CommRank{peer()}}
 			}
 			for i := range pick(1, 1, 2, 3) {
 				e.Requests = append(e.Requests, traces.RequestID(pick(0, 0, 1, 1, 2, -1, -2)))

@@ -131,4 +131,6 @@ const (
 	ArmciWaitFlag             Call = 124
 	Store                     Call = 125
 	Load                      Call = 126
+	NeighborAllgather         Call = 127
+	IneighborAllgather        Call = 128
 )

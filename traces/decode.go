@@ -85,11 +85,12 @@ type decoder struct {
 	shape, tail scanner
 	clock       Time
 
-	requests []RequestID
-	results  []Result
-	numbers  []int64
-	types    []TypeID
-	access   *accessStore
+	requests  []RequestID
+	results   []Result
+	numbers   []int64
+	types     []TypeID
+	access    *accessStore
+	neighbors *neighborStore
 }
 
 func (d *decoder) reset(events []byte) { d.tail, d.clock = scanner{b: events}, 0 }
@@ -242,6 +243,9 @@ func (d *decoder) uncommon(e *Event, mask uint64) {
 	}
 	if mask&hasAccess != 0 {
 		d.readAccess(e)
+	}
+	if mask&hasNeighbors != 0 {
+		d.readNeighbors(e)
 	}
 }
 

@@ -24,6 +24,7 @@ const (
 	isGuessed
 	isOvertaking
 	hasAccess
+	hasNeighbors
 	shapeBitsEnd
 )
 
@@ -82,7 +83,7 @@ func (e *Event) mask() uint64 {
 		bit(e.Request != 0, hasRequest) | bit(len(e.Requests) > 0, hasRequests) | bit(len(e.Results) > 0, hasResults) |
 		bit(e.Comm != 0, hasComm) | bit(e.Misses > 0, hasMisses) | bit(e.Root != 0, hasRoot) | bit(e.Op != 0, hasOp) |
 		bit(rare, hasRare) | bit(e.Pending, isPending) | bit(e.Guessed, isGuessed) | bit(e.Overtaking, isOvertaking) |
-		bit(e.Access != nil, hasAccess)
+		bit(e.Access != nil, hasAccess) | bit(e.Neighbors != nil, hasNeighbors)
 }
 
 // encoder holds the two parts of the event that it encoded last.
@@ -135,6 +136,9 @@ func (c *encoder) encode(e *Event, clock Time) Time {
 	}
 	if mask&hasAccess != 0 {
 		c.access(e.Access)
+	}
+	if mask&hasNeighbors != 0 {
+		c.neighbors(e.Neighbors)
 	}
 	return clock
 }

@@ -96,6 +96,8 @@ type Event struct {
 	Stack    []SiteID // the callers of a pending call, innermost first
 	// Access is set exactly for the calls that are [Call.OneSided].
 	Access *Access
+	// Neighbors is set for a neighborhood collective, if its communicator has a topology.
+	Neighbors *Neighborhood
 }
 
 // Place says where a buffer lies.

@@ -84,6 +84,9 @@ func (r *textReader) readArguments(o *object, rank WorldRank, e *Event) {
 	send, recv := sideRoles(c, mpi.Send), sideRoles(c, mpi.Recv)
 	r.readSide(o, &e.Send, send, "send_", "dest", true)
 	r.readSide(o, &e.Recv, recv, "recv_", "source", send == 0 || mpi.Of(c).Replaces())
+	if c.takesNeighbors() {
+		e.Neighbors = readNeighbors(o)
+	}
 	if c.Rooted() {
 		e.Root = readRank(o.get("root"))
 	}

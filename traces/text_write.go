@@ -144,6 +144,9 @@ func (w *textWriter) arguments(l *line, e *Event) {
 		l.unless("comm", w.comm(e.Comm), `"world"`)
 	}
 	w.sides(l, e)
+	if e.Neighbors != nil {
+		writeNeighbors(l, e.Neighbors)
+	}
 	if c.Rooted() {
 		l.raw("root", rankJSON(e.Root))
 	}

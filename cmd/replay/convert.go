@@ -76,7 +76,7 @@ func (c *convertCommand) export(perfetto bool) error {
 	}
 	leftOut, err := convert.WriteSimGrid(c.Output, trace)
 	if leftOut > 0 {
-		warn("left out %s that SimGrid's format cannot say: unmodelled ones, and collectives that are nonblocking or not of all ranks", counted(leftOut, "call"))
+		warn("left out %s that SimGrid's format cannot say: unmodelled ones, and collectives that are nonblocking, of neighbors, or not of all ranks", counted(leftOut, "call"))
 	}
 	return err
 }

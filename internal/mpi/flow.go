@@ -10,6 +10,7 @@ const (
 	AllToRoot
 	Prefix          // from each rank to itself and those above it
 	ExclusivePrefix // from each rank to those above it
+	Neighbors       // along the edges of the communicator's topology (8.6)
 )
 
 // Span is the members of a communicator whose indexes run from First up to End.
@@ -76,6 +77,7 @@ func (f Flow) AtRoot() Side {
 }
 
 // Sources returns the members whose data reaches one, given the index of the root.
+// Those of Neighbors are no span, and the call's event lists them.
 func (f Flow) Sources(me Place, root int32) Span {
 	switch {
 	case f.IsPrefix():

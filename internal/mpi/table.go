@@ -132,6 +132,8 @@ var table = []Procedure{
 		Args: args(Comm, others(5), Info, Other, NewComm)},
 	{Name: "MPI_Dist_graph_create_adjacent", Section: "8.5.4", Class: Constructor, Codes: Codes{92},
 		Args: args(Comm, others(6), Info, Other, NewComm)},
+	{Name: "MPI_Neighbor_allgather", Section: "8.6.1", Class: Collective, Codes: Codes{127, 128},
+		Flow: Neighbors, Blocks: Recv, Args: args(sendData, recvData, Comm)},
 
 	// Chapter 11, the life of a process.
 	{Name: "MPI_Init", Section: "11.2.1", Class: Lifecycle, Codes: Codes{1}, Args: others(2)},

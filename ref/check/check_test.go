@@ -207,6 +207,25 @@ func TestCollectives(t *testing.T) {
 	)
 }
 
+func TestNeighborhoods(t *testing.T) {
+	// A line of three ranks.
+	const left, middle, right = `neighbor_allgather sources=["null",1]`, "neighbor_allgather sources=[0,2]", "neighbor_allgather sources=[1]"
+	const posted = "irecv peer=0 request=1;"
+	runCases(t,
+		is("a line", "", scenario, left, middle, right),
+		is("no topology", "invalid-argument", scenario, "neighbor_allgather"),
+		is("no such neighbor", "invalid-argument", scenario, "neighbor_allgather sources=[1]"),
+		is("an edge twice, at one end", "collective-mismatch", scenario, "neighbor_allgather sources=[1,1]", "neighbor_allgather sources=[0]"),
+		is("waits for a rank that is no neighbor", "unsafe-send?", scenario, left+"; send peer=2", middle, "recv peer=0;"+right),
+		is("waits for its second neighbor", "deadlock", scenario, left, middle+"; send peer=2", "recv peer=1;"+right),
+		is("left before that came", "early-completion", recorded, left+fin, middle+"; send peer=2"+fin, "recv peer=1;"+right+fin),
+		is("a neighbor has posted", "", scenario, left+"; rsend peer=1", posted+middle+"; wait request=1", right),
+		is("another rank need not have", "ready-send", scenario, left+"; rsend peer=2", middle, posted+right+"; wait request=1"),
+		is("the second block is the send buffer", "buffer-overlap", scenario, left, middle+" buffer=9 recv_buffer=8", right),
+		is("the block of no process is", "", scenario, left+" buffer=8 recv_buffer=8", middle, right),
+	)
+}
+
 func TestLibraryFaults(t *testing.T) {
 	const wrongExtent = "\n" + `{"define": "type", "name": "v", "type": "vector(2, 1, 2, int)", "library": {"size": 8, "extent": 16, "true_extent": 12}}`
 	twoSends := "send peer=1 digest=0000000a; send peer=1 digest=0000000b" + fin

@@ -33,6 +33,7 @@ type part struct {
 	root       int32 // the root's index; negative if it does not say
 	operator   traces.Op
 	send, recv share
+	neighborhood
 }
 
 // need is whose arrival a rank's part depends on in any library: a member's index, or one of these.
@@ -41,6 +42,7 @@ type need int32
 const (
 	needsNobody need = -1 - iota
 	needsEveryone
+	needsNeighbors
 )
 
 func (c *checker) enterCollective(r *rank, e *traces.Event) {
@@ -89,6 +91,7 @@ func (c *checker) joinRound(o *op, m *member, e *traces.Event) {
 	p.call, p.member, p.op, p.stall, p.root, p.operator = o.call, m, o, nil, comms.Root(e, m.Place), e.Op
 	p.send.set(&e.Send, sends)
 	p.recv.set(&e.Recv, receives)
+	p.setNeighbors(e.Neighbors)
 	o.round, o.queued, o.done, o.unpaired, o.needs = rd, true, false, false, c.dataFlow(p)
 	rd.arrived++
 	if c.causal {
@@ -158,8 +161,12 @@ func (c *checker) releasePart(rd *round, p *part) {
 		return
 	}
 	p.op, p.stall, o.round, o.queued = nil, o.stall, nil, false
-	o.unpaired = rd.comm.broken || !rd.supplies(o.needs)
+	o.unpaired = rd.comm.broken || !rd.supplies(o)
 	switch {
+	case mpi.Of(p.call.name).Flow == mpi.Neighbors:
+		if o.needs == needsNeighbors {
+			o.clock = rd.clockOfSources(p)
+		}
 	case !p.call.name.Rooted() || (p.root == p.member.Index) == (mpi.Of(p.call.name).Flow == mpi.AllToRoot):
 		o.clock = rd.clock
 		if c.rma != nil && o.needs != needsEveryone {
@@ -173,10 +180,18 @@ func (c *checker) releasePart(rd *round, p *part) {
 	c.recycle(o)
 }
 
-// supplies reports whether the members that a part needs have arrived.
-func (rd *round) supplies(n need) bool {
-	return n == needsNobody || rd.arrived == len(rd.parts) || (n >= 0 && rd.parts[n].member != nil)
+// lacks returns what a member's operation still needs of the round.
+func (rd *round) lacks(o *op) need {
+	switch {
+	case rd.arrived == len(rd.parts) || o.needs >= 0 && rd.parts[o.needs].member != nil:
+		return needsNobody
+	case o.needs == needsNeighbors:
+		return rd.absentSource(&rd.parts[o.home.Index])
+	}
+	return o.needs
 }
+
+func (rd *round) supplies(o *op) bool { return rd.lacks(o) == needsNobody }
 
 func (c *checker) breakComm(k *comm) {
 	c.outOfStep = c.outOfStep || !k.broken
@@ -205,6 +220,8 @@ func (c *checker) dataFlow(p *part) need {
 	m, row := p.member, mpi.Of(p.call.name)
 	sources := row.Flow.Sources(m.Place, p.root)
 	switch {
+	case row.Flow == mpi.Neighbors && c.receivesData(p):
+		return needsNeighbors
 	case sources.Len() == 0 || p.call.name.Blocking() != traces.Barrier && !c.receivesData(p):
 		return needsNobody
 	case m.Inter():
@@ -240,6 +257,8 @@ func (c *checker) validCollective(k call, m *member, e *traces.Event, sends, rec
 		return c.invalid(k, "the root is %s, and %s has ranks 0 to %d", c.peerText(k), c.names.Comm(k.comm), len(m.peers)-1)
 	case row.Takes(mpi.Op) && e.Op == traces.OpNull && (sends || receives):
 		return c.invalid(k, "the operator is MPI_OP_NULL, or has been freed")
+	case row.Flow == mpi.Neighbors && !c.validNeighborhood(k, m, e):
+		return false
 	case row.Flow.IsPrefix() && m.Inter():
 		return c.invalid(k, "a scan needs an intra-communicator")
 	}
@@ -273,6 +292,10 @@ func (c *checker) validShare(k call, b *traces.Buffer, lists bool, peers int) bo
 // trackCollective watches the buffers of the regular collectives. Those with displacements are left alone.
 func (c *checker) trackCollective(o *op, m *member, e *traces.Event, sends, receives bool) {
 	row := mpi.Of(e.Call)
+	if row.Flow == mpi.Neighbors {
+		c.trackNeighborhood(o, e)
+		return
+	}
 	if row.Takes(mpi.Counts) || row.Scatters() {
 		return
 	}

@@ -61,6 +61,9 @@ func (c *checker) judgeAgreement(rd *round) bool {
 	if !name.Collective() || name == traces.Barrier {
 		return true
 	}
+	if mpi.Of(name).Flow == mpi.Neighbors {
+		return c.judgeEdges(rd)
+	}
 	var firsts [2]*part // of each group
 	groupOf := func(p *part) int { return int(min(p.member.Local.First, 1)) }
 	for i := range rd.parts {

@@ -128,8 +128,8 @@ func (c *checker) awaitedNode(o *op) *node {
 		return c.anyMember(m.comm)
 	case o.side == sendSide:
 		return g.ofRank(m.rank)
-	case o.side == collectiveSide && o.needs >= 0 && !o.round.supplies(o.needs):
-		return g.ofRank(c.rank(m.comm.Members[o.needs]))
+	case o.side == collectiveSide && o.round.lacks(o) >= 0:
+		return g.ofRank(c.rank(m.comm.Members[o.round.lacks(o)]))
 	case o.side == collectiveSide:
 		return g.nodeAt(&o.round.node, node{round: o.round})
 	case o.envelope.source == traces.AnySource:
@@ -161,7 +161,7 @@ func (c *checker) escapes(o *op) bool {
 // bufferable reports whether a library may complete o without waiting for anyone.
 func (o *op) bufferable() bool {
 	if o.side == collectiveSide {
-		return o.round.supplies(o.needs)
+		return o.round.supplies(o)
 	}
 	return o.side == sendSide && o.mode != traces.Synchronous
 }

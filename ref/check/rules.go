@@ -23,7 +23,7 @@ func (r rule) citedFor(k call) string {
 		return row.Section
 	case r.kind == Deadlock && k.side == collectiveSide && !row.OneSided():
 		return ruleCollectiveOrder.section
-	case r == ruleEarlyCompletion && row.Class == mpi.Collective:
+	case r == ruleEarlyCompletion && row.Class == mpi.Collective, r == ruleCollectiveArguments && row.Flow == mpi.Neighbors:
 		return row.Section
 	}
 	return r.section
@@ -117,6 +117,13 @@ var (
 	ruleCollectiveOrder = rule{"6.14", CollectiveMismatch, Error,
 		"all ranks of a communicator make the same collective calls in the same order",
 		"look for a collective inside a branch or loop that depends on the rank"}
+)
+
+// Chapter 8. Virtual topologies.
+var (
+	ruleEdges = rule{"8.5.4", CollectiveMismatch, Error,
+		"each edge of a topology is known to both of its ends",
+		"list every destination among that rank's sources, as often"}
 )
 
 // Chapter 11. Initialization and finalization.

@@ -124,6 +124,15 @@ var standard = []clause{
 		"bcast root=0; send peer=1 | bcast root=0; recv peer=0", "bcast root=0; send peer=1 | recv peer=0; bcast root=0",
 		check.UnsafeSend, ranks{0, 1}, "0:0:bcast 1:0:recv"},
 
+	{"8.5.4", "both ends know an edge", scenario,
+		"neighbor_allgather sources=[] destinations=[1] | neighbor_allgather sources=[0] destinations=[]",
+		"neighbor_allgather sources=[] destinations=[1] | neighbor_allgather sources=[]",
+		check.CollectiveMismatch, ranks{0, 1}, "0:0:neighbor_allgather 1:0:neighbor_allgather"},
+	{"8.6.1", "neighbors' signatures match", scenario,
+		"neighbor_allgather sources=[1] type=int | neighbor_allgather sources=[0] type=int",
+		"neighbor_allgather sources=[1] type=int | neighbor_allgather sources=[0] type=int recv_count=2",
+		check.CollectiveMismatch, ranks{0, 1}, "0:0:neighbor_allgather 1:0:neighbor_allgather"},
+
 	{"11.2.1", "MPI_Init comes first", scenario,
 		"init; barrier", "barrier; init", check.Lifecycle, ranks{0}, "0:0:barrier"},
 	{"11.2.1", "MPI_Init comes once", scenario,

@@ -229,3 +229,16 @@ func TestARankMayLeaveAScanEarly(t *testing.T) {
 		}
 	}
 }
+
+func TestANeighborhoodOrdersOnlyNeighbors(t *testing.T) {
+	for neighbors, want := range map[[3]string]int{{"[1]", "[0,2]", "[1]"}: 1, {"[1,2]", "[0,2]", "[0,1]"}: 0} {
+		gather := func(rank int) string { return "neighbor_allgather sources=" + neighbors[rank] }
+		_, races, _ := search(t, naive.Script(recorded,
+			gather(0)+"; send peer=2; finalize",
+			"send peer=2;"+gather(1)+"; finalize",
+			"recv peer=any got=1/0/1;"+gather(2)+"; recv peer=0 got=0/0/1; finalize"), explore.Options{})
+		if len(races) != want {
+			t.Errorf("%v: %d races, want %d", neighbors, len(races), want)
+		}
+	}
+}

@@ -1,8 +1,11 @@
 package explore
 
 import (
+	"slices"
+
 	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -156,23 +159,16 @@ func (m *machine) mayLeaveRound(o *program.Op) bool {
 	if int(m.arrived[o.Round]) >= len(round.Members) {
 		return true
 	}
-	sources := m.Sources(o)
-	if !m.buffering || sources.Len() == len(round.Members) {
+	isAbsent := func(source rank) bool {
+		part := m.PartOf(source, o)
+		return part == noOp || m.ops[part].posted == 0
+	}
+	if !m.buffering {
 		return false
 	}
-	missing := sources.Len()
-	for i := 0; i < len(round.Ops) && missing > 0; i++ {
-		part := round.Ops[i]
-		index, _ := round.Index(m.Ops[part].Rank)
-		if !sources.Has(index) {
-			continue
-		}
-		if m.ops[part].posted == 0 {
-			return false
-		}
-		missing--
-	}
-	return missing == 0
+	sources := m.Sources(o)
+	needsAll := len(sources) == len(round.Members) && mpi.Of(o.Name).Flow != mpi.Neighbors
+	return !needsAll && !slices.ContainsFunc(sources, isAbsent)
 }
 
 // blocks reports whether a call waits for w whatever the search chooses.

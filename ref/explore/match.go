@@ -66,7 +66,8 @@ func (m *machine) post(id opID) {
 func (m *machine) arrive(o *program.Op) {
 	round := &m.Rounds[o.Round]
 	m.set(&m.arrived[o.Round], m.arrived[o.Round]+1)
-	othersMayLeave := o.Rank == o.Target || mpi.Of(o.Name).Flow.IsPrefix()
+	flow := mpi.Of(o.Name).Flow
+	othersMayLeave := o.Rank == o.Target || flow.IsPrefix() || flow == mpi.Neighbors
 	if othersMayLeave || int(m.arrived[o.Round]) == len(round.Members) {
 		for _, id := range round.Ops {
 			m.wake(m.Ops[id].Rank)

@@ -1,6 +1,8 @@
 package sim_test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/rndv-project/rndv/internal/mpi"
@@ -13,7 +15,7 @@ import (
 func TestEveryCollectiveRunsBetweenTwoGroups(t *testing.T) {
 	const header = "\n" + `{"define": "comm", "name": "x", "ranks": [2, 0], "remote": [1]}`
 	for row := range mpi.Calls {
-		if row.Class != mpi.Collective || row.Flow.IsPrefix() {
+		if row.Class != mpi.Collective || row.Flow.IsPrefix() || row.Flow == mpi.Neighbors {
 			continue
 		}
 		var ranks []string
@@ -51,5 +53,25 @@ func TestEveryCollectiveRunsBetweenTwoGroups(t *testing.T) {
 		if err != nil || result.Outcome != sim.Completed || result.Incomplete != "" || len(result.Leftovers) > 0 {
 			t.Errorf("%s: %v, %+v", row.C, err, result)
 		}
+	}
+}
+
+func TestANeighborhoodSendsAlongItsEdges(t *testing.T) {
+	scenario, err := traces.Parse([]byte(naive.Script("",
+		`neighbor_allgather sources=["null",2] destinations=[1,1]`,
+		"neighbor_allgather sources=[0,0] destinations=[]",
+		"neighbor_allgather sources=[] destinations=[0]")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var edges []string
+	result, run, err := simulate(scenario, sim.Options{OnWire: func(e sim.WireEvent) {
+		if e.Kind == "send" {
+			edges = append(edges, fmt.Sprint(e.Rank, "→", e.Peer))
+		}
+	}})
+	slices.Sort(edges)
+	if err != nil || judge(run) != nil || result.Outcome != sim.Completed || fmt.Sprint(edges) != "[0→1 0→1 2→0]" {
+		t.Errorf("%v, %+v, edges %v", err, result, edges)
 	}
 }

@@ -89,6 +89,8 @@ func (p *planner) build() {
 		p.disseminate(n, me, func(int, int) int64 { return 0 })
 	case call.Rooted():
 		p.rooted(call)
+	case row.Flow == mpi.Neighbors:
+		p.neighbors(e.Neighbors)
 	case row.Scatters():
 		mine := p.block(in, int(v.rank))
 		p.exchange(func(i int) int64 { return p.block(in, i) }, func(int) int64 { return mine })
@@ -147,6 +149,25 @@ func (p *planner) exchange(out, in func(peer int) int64) {
 			p.endRound()
 		}
 	}
+}
+
+// neighbors receives a block from each source and sends one to each destination, all at once (8.6).
+func (p *planner) neighbors(n *traces.Neighborhood) {
+	if n == nil || p.view.comm.Inter() {
+		p.err = traces.ErrComm
+		return
+	}
+	each := func(ranks []traces.CommRank, b *traces.Buffer, step func(peer int, size int64)) {
+		for i, rank := range ranks {
+			if p.view.peers.holds(rank) {
+				step(int(rank), p.block(b, i))
+			} else if rank != traces.ProcNull {
+				p.err = traces.ErrRank
+			}
+		}
+	}
+	each(n.Sources, &p.call.Recv, p.receive)
+	each(n.Destinations, &p.call.Send, p.send)
 }
 
 // recursiveDoubling pairs ranks across each bit. Those beyond the largest

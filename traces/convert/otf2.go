@@ -212,7 +212,7 @@ func (r *otf2Reader) record(rank *otf2Rank, c *otf2Call, e otf2Record) {
 		delete(rank.requests, id)
 	case "MPI_COLLECTIVE_END":
 		c.Comm, c.Root, c.sent, c.received = r.comm(e), traces.CommRank(e.int("Root")), e.int("Sent"), e.int("Received")
-		c.described = c.Call.Collective() && !c.Call.Nonblocking()
+		c.described = c.Call.Collective() && !c.Call.Nonblocking() && mpi.Of(c.Call).Flow != mpi.Neighbors
 	}
 }
 

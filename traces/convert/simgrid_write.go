@@ -11,6 +11,7 @@ import (
 	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/internal/calls/program"
 	"github.com/rndv-project/rndv/internal/host/atomicfile"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -163,7 +164,7 @@ func (w *simgridWriter) blocks(b *traces.Buffer) (sizes []int64, sum int64) {
 // collective writes one of all ranks. The format has no communicators, and no nonblocking collectives.
 func (w *simgridWriter) collective(e *traces.Event) {
 	peers := w.Names.Comms.Peers(w.rank, e.Comm)
-	if len(peers) != w.Trace.Ranks || !slices.IsSorted(peers) || e.Call.Nonblocking() {
+	if len(peers) != w.Trace.Ranks || !slices.IsSorted(peers) || e.Call.Nonblocking() || mpi.Of(e.Call).Flow == mpi.Neighbors {
 		w.leftOut++
 		return
 	}

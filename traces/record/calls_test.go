@@ -61,8 +61,8 @@ func TestEveryCallIsRecordedAndLegal(t *testing.T) {
 		if mpi.Name == "openmpi" {
 			elsewhere = append(elsewhere, traces.Isendrecv, traces.IsendrecvReplace, traces.CommIdupWithInfo, traces.CommCreateFromGroup)
 		}
-		for call := traces.Unmodelled; call <= traces.TypeFree; call++ {
-			if !slices.Contains(order, call) && !slices.Contains(elsewhere, call) {
+		for call := traces.Unmodelled; call.String() != "unknown"; call++ {
+			if !call.OneSided() && !slices.Contains(order, call) && !slices.Contains(elsewhere, call) {
 				t.Errorf("%s is not in the trace", call)
 			}
 		}
@@ -72,7 +72,7 @@ func TestEveryCallIsRecordedAndLegal(t *testing.T) {
 		if end := order[len(order)-3:]; !slices.Equal(end, []traces.Call{traces.Sendrecv, traces.CommFree, traces.Finalize}) {
 			t.Errorf("a callback's calls do not come before MPI_Finalize: %v", end)
 		}
-		if u := r.report.Unmodelled; u["win_fence"] != 4 || u["put"] != 2 || u["file_write_at_all"] != 2 || u["ineighbor_allgather"] != 2 {
+		if u := r.report.Unmodelled; u["win_fence"] != 4 || u["put"] != 2 || u["file_write_at_all"] != 2 || u["ineighbor_alltoall"] != 2 {
 			t.Errorf("unmodelled: %v", u)
 		}
 		if p := r.trace.Processes[1]; p.PID == 0 || p.Host == "" || p.OwnThreads || p.Incomplete || r.trace.TagUB < 32767 || r.trace.Library == "" {

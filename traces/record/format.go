@@ -134,6 +134,9 @@ const (
 	fSent
 	fReceived
 	fDoubtful
+	fTopology
+	fInNeighbor
+	fOutNeighbor
 )
 
 var errDamaged = errors.New("the file is damaged")

@@ -157,6 +157,12 @@ func (r *rankReader) readFields(c *call) {
 			c.identity = value
 		case key == fCaller:
 			r.noteCaller(c, r.sites[value])
+		case key == fTopology:
+			c.Neighbors = new(traces.Neighborhood)
+		case key == fInNeighbor && c.Neighbors != nil:
+			c.Neighbors.Sources = append(c.Neighbors.Sources, traces.CommRank(value))
+		case key == fOutNeighbor && c.Neighbors != nil:
+			c.Neighbors.Destinations = append(c.Neighbors.Destinations, traces.CommRank(value))
 		case key >= fTarget && c.Access != nil:
 			r.setAccessField(c, key, value)
 		case key == fSide:

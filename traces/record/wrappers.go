@@ -56,6 +56,7 @@ func (t *tabled) Short() string        { return strings.TrimPrefix(t.row.C, "MPI
 func (t *tabled) Real() string         { return "real(" + strings.Join(t.names, ", ") + ")" }
 func (t *tabled) Has(name string) bool { return slices.Contains(t.names, name) }
 func (t *tabled) Persistent() bool     { return t.row.Form == mpi.Persistent }
+func (t *tabled) Neighbors() bool      { return t.row.Flow == mpi.Neighbors }
 func (t *tabled) Duplicates() bool     { return t.row.Class == mpi.Duplicator }
 
 // Or returns the first of the names that is a parameter, or else the last.

@@ -219,8 +219,22 @@ func (l *loader) collective(e *traces.Event) {
 		round, l.Rounds = int32(len(l.Rounds)), append(l.Rounds, Round{Comm: comm})
 		l.rounds[key] = round
 	}
+	if e.Neighbors != nil {
+		l.addSources(&l.Rounds[round], e)
+	}
 	id := OpID(len(l.Ops) - 1)
 	l.Ops[id].Round, l.Rounds[round].Ops = round, append(l.Rounds[round].Ops, id)
+}
+
+func (l *loader) addSources(round *Round, e *traces.Event) {
+	if round.sources == nil {
+		round.sources = map[traces.WorldRank][]traces.WorldRank{}
+	}
+	for _, source := range e.Neighbors.Sources {
+		if rank := l.worldRank(e.Comm, source); rank >= 0 {
+			round.sources[l.rank] = append(round.sources[l.rank], rank)
+		}
+	}
 }
 
 func (l *loader) onRequests(e *traces.Event) {

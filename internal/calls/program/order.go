@@ -2,6 +2,7 @@ package program
 
 import (
 	"math"
+	"slices"
 
 	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/internal/mpi"
@@ -11,9 +12,17 @@ import (
 // Never is the index of a call that does not exist.
 const Never = math.MaxInt32
 
-// Sources returns the members without whom a rank's part in a collective cannot end.
-// Between two groups it takes all, which spares a search the orders that few libraries have.
-func (p *Program) Sources(part *Op) mpi.Span {
+// Sources returns the ranks without whom a rank's part in a collective cannot end.
+func (p *Program) Sources(part *Op) []traces.WorldRank {
+	round := &p.Rounds[part.Round]
+	if round.sources != nil {
+		return round.sources[part.Rank]
+	}
+	return round.Ranks(p.sourceSpan(part))
+}
+
+// sourceSpan takes all the members between two groups, which spares a search the orders that few libraries have.
+func (p *Program) sourceSpan(part *Op) mpi.Span {
 	round := &p.Rounds[part.Round]
 	if round.Inter() {
 		return mpi.Span{End: int32(len(round.Members))}
@@ -28,8 +37,19 @@ func (p *Program) Sources(part *Op) mpi.Span {
 
 // Needs reports whether one rank's part in a collective ends only after another's has begun.
 func (p *Program) Needs(part, other *Op) bool {
-	index, _ := p.Rounds[part.Round].Index(other.Rank)
-	return part.Rank != other.Rank && p.Sources(part).Has(index)
+	round := &p.Rounds[part.Round]
+	index, _ := round.Index(other.Rank)
+	return part.Rank != other.Rank && (p.sourceSpan(part).Has(index) || slices.Contains(round.sources[part.Rank], other.Rank))
+}
+
+// PartOf returns a rank's part in the round of another's, or NoOp.
+func (p *Program) PartOf(rank traces.WorldRank, other *Op) OpID {
+	parts := p.Rounds[other.Round].Ops
+	i, found := slices.BinarySearchFunc(parts, rank, func(id OpID, r traces.WorldRank) int { return int(p.Ops[id].Rank - r) })
+	if !found {
+		return NoOp
+	}
+	return parts[i]
 }
 
 // Effects returns, for each rank, the first call that can return only after
@@ -98,6 +118,10 @@ func (p *Program) Cause(at Point) OpID {
 	for _, w := range p.Waits(c) {
 		switch o := &p.Ops[w.Op]; {
 		case !w.Chosen:
+		case o.Round >= 0 && p.Rounds[o.Round].sources != nil:
+			for _, source := range p.Sources(o) {
+				consider(p.PartOf(source, o))
+			}
 		case o.Round >= 0:
 			consider(p.lastToArrive(o))
 		default:

@@ -105,6 +105,8 @@ func (o *Op) Fits(send *Op) bool {
 type Round struct {
 	*comms.Comm
 	Ops []OpID // of those that make the call, by rank
+	// sources has, for each rank's part in a neighborhood collective, the ranks that it receives from.
+	sources map[traces.WorldRank][]traces.WorldRank
 
 	last, root OpID // one more than the part that came last, and than the root's, once they have been looked for
 }

@@ -59,7 +59,7 @@ func schema(root string) (string, error) {
 var flows = map[mpi.Flow]string{
 	mpi.AllToAll: "every rank's data to every rank", mpi.RootToAll: "the root's data to every rank",
 	mpi.AllToRoot: "every rank's data to the root", mpi.Prefix: "each rank's data to itself and those above it",
-	mpi.ExclusivePrefix: "each rank's data to those above it",
+	mpi.ExclusivePrefix: "each rank's data to those above it", mpi.Neighbors: "each rank's data to its neighbors",
 }
 
 func manual(string) (string, error) {

@@ -28,6 +28,8 @@ type scenarioWriter struct {
 	requests traces.RequestID
 	messages traces.MessageID
 	buffered int64
+	// topologies has, for each communicator with one, the neighborhoods of the ranks that show theirs.
+	topologies map[traces.CommID]map[traces.WorldRank]*traces.Neighborhood
 }
 
 // Scenario returns a program that makes a scenario's calls.
@@ -53,6 +55,7 @@ func Scenario(t *traces.Trace, finding check.Finding) (string, error) {
 	text.WriteString("#include <mpi.h>\n#include <stdlib.h>\n\nint main(int argc, char **argv) {\n  int rank;\n")
 	text.WriteString("  MPI_Init(&argc, &argv);\n  MPI_Comm_rank(MPI_COMM_WORLD, &rank);\n")
 	w.declare(&text)
+	w.declareTopologies(&text)
 	text.WriteString(w.body.String() + "  MPI_Finalize();\n  return 0;\n}\n")
 	return text.String(), w.setup.err
 }
@@ -206,6 +209,7 @@ func (w *scenarioWriter) statement(e *traces.Event) string {
 func (w *scenarioWriter) argument(e *traces.Event, a mpi.Arg) string {
 	switch a.Role {
 	case mpi.Comm:
+		w.noteTopology(e)
 		return w.comm(e.Comm)
 	case mpi.Root:
 		return cRank(e.Root)
@@ -233,6 +237,8 @@ func (w *scenarioWriter) argument(e *traces.Event, a mpi.Arg) string {
 
 func (w *scenarioWriter) sideArgument(e *traces.Event, b *traces.Buffer, role mpi.Role) string {
 	switch {
+	case role == mpi.Buffer && e.Neighbors != nil:
+		return w.buffer(b, max(len(e.Neighbors.Sources), len(e.Neighbors.Destinations)))
 	case role == mpi.Buffer && e.Call.Collective() && len(b.Counts) == 0:
 		return w.buffer(b, len(w.comms.Peers(w.rank, e.Comm)))
 	case role == mpi.Buffer:

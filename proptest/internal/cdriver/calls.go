@@ -43,11 +43,11 @@ func statements() map[string]string {
 	return table
 }
 
-// isDriven leaves out the nonblocking send-receives, since the driver needs only MPI 3.
+// isDriven leaves out the nonblocking send-receives, since the driver needs only MPI 3, and what needs a topology.
 func isDriven(row *mpi.Call) bool {
 	call := traces.Call(row.Code)
 	return slices.Contains([]mpi.Class{mpi.Transfer, mpi.Probe, mpi.Completion, mpi.OnRequests, mpi.Collective}, row.Class) &&
-		call != traces.Isendrecv && call != traces.IsendrecvReplace
+		call != traces.Isendrecv && call != traces.IsendrecvReplace && row.Flow != mpi.Neighbors
 }
 
 func placeholder(row *mpi.Call, a mpi.Arg) string {

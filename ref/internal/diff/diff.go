@@ -142,7 +142,8 @@ func (c *comparison) events(rank traces.WorldRank, x, y *traces.Event) (what, wh
 	case !c.sameComm(x.Comm, y.Comm) || (!x.Pending && !y.Pending && !c.sameComm(x.NewComm, y.NewComm)):
 		return "arguments", "the communicators differ"
 	case x.Root != y.Root || x.Op != y.Op || len(x.Requests) != len(y.Requests) || !c.sameType(x.Type, y.Type) ||
-		!c.sameSide(&x.Send, &y.Send) || !c.sameSide(&x.Recv, &y.Recv) || !sameAccess(x, y):
+		!c.sameSide(&x.Send, &y.Send) || !c.sameSide(&x.Recv, &y.Recv) || !sameAccess(x, y) ||
+		!x.Neighbors.Equal(y.Neighbors):
 		return "arguments", "the arguments differ"
 	case differ(x.Send.Payload, y.Send.Payload) ||
 		(len(x.Started) == len(y.Started) && !slices.EqualFunc(x.Started, y.Started, agree)):

@@ -32,6 +32,9 @@ func (d *draft) renumber(e *traces.Event) {
 			b.Types[i] = d.datatype(b.Types[i])
 		}
 	}
+	if n := e.Neighbors; n != nil {
+		n.Sources, n.Destinations = d.neighbors(peers, n.Sources), d.neighbors(peers, n.Destinations)
+	}
 	if e.Access != nil {
 		e.Access.Peer = traces.WorldRank(d.peer(d.Trace.Comms[traces.World].Group, traces.CommRank(e.Access.Peer)))
 	}
@@ -67,6 +70,16 @@ func (d *draft) peer(peers []traces.WorldRank, peer traces.CommRank) traces.Comm
 	}
 	before := peers[:min(int(peer), len(peers))]
 	return peer - traces.CommRank(len(before)-len(d.group(before)))
+}
+
+// neighbors renumbers a list, and drops the ranks that have gone.
+func (d *draft) neighbors(peers []traces.WorldRank, list []traces.CommRank) (kept []traces.CommRank) {
+	for _, rank := range list {
+		if uint(rank) >= uint(len(peers)) || len(d.group(peers[rank:][:1])) > 0 {
+			kept = append(kept, d.peer(peers, rank))
+		}
+	}
+	return kept
 }
 
 func (d *draft) group(members []traces.WorldRank) (kept []traces.WorldRank) {

@@ -51,3 +51,22 @@ static void put_op(struct call *c, MPI_Op op) {
 }
 
 static const struct role everyone = {true, true};
+
+/* The library is asked for the neighbors, so that reordering, duplicates and MPI_Dist_graph_create need no following. */
+__attribute__((unused)) static void put_neighbors(struct call *c, MPI_Comm comm) {
+    int kind = MPI_UNDEFINED, in = 0, out = 0, weighted;
+    if (c->comm->id >= 0) MPI(Topo_test)(comm, &kind);
+    if (kind == MPI_UNDEFINED) return;
+    if (kind == MPI_CART) MPI(Cartdim_get)(comm, &in), out = in *= 2;
+    else if (kind == MPI_GRAPH) MPI(Graph_neighbors_count)(comm, c->comm->rank, &in), out = in;
+    else MPI(Dist_graph_neighbors_count)(comm, &in, &out, &weighted);
+    int *sources = zeroed(2 * ((size_t)in + out) + 1, sizeof(int)), *dests = sources, *weights = sources + in + out;
+    if (kind == MPI_CART)
+        for (int i = 0; i < in; i += 2) MPI(Cart_shift)(comm, i / 2, 1, &sources[i], &sources[i + 1]);
+    else if (kind == MPI_GRAPH) MPI(Graph_neighbors)(comm, c->comm->rank, in, sources);
+    else MPI(Dist_graph_neighbors)(comm, in, sources, weights, out, dests = sources + in, weights + in);
+    put(c->draft, F_TOPOLOGY, 1);
+    for (int i = 0; i < in; i++) put(c->draft, F_IN_NEIGHBOR, trace_rank(sources[i]));
+    for (int i = 0; i < out; i++) put(c->draft, F_OUT_NEIGHBOR, trace_rank(dests[i]));
+    free(sources);
+}

@@ -58,7 +58,9 @@ enum field {
     F_TARGET, F_LOCAL, F_REMOTE, F_LOCAL_STRIDE, F_REMOTE_STRIDE, F_REPEAT, F_VECTOR, F_ELEMENT, F_SCALE, F_FLAG, F_OLD, F_NOT_YET,
     /* What a communicator's members all call it. Of a summary: how many collectives it has had, and for
      * each F_PEER and F_TAG how many messages; and whether any such count may be wrong. */
-    F_IDENTITY, F_COLLECTIVES, F_SENT, F_RECEIVED, F_DOUBTFUL
+    F_IDENTITY, F_COLLECTIVES, F_SENT, F_RECEIVED, F_DOUBTFUL,
+    /* Of a neighborhood collective: that its communicator has a topology, and then the two lists. */
+    F_TOPOLOGY, F_IN_NEIGHBOR, F_OUT_NEIGHBOR
 };
 
 enum { SEND_SIDE, RECV_SIDE };

@@ -187,6 +187,8 @@ static void communicators(void) {
     MPI_Comm_set_info(c[8], info);
     collectives(c[0], 1, rank == 0);
     collectives(c[4], rank ? 0 : MPI_ROOT, rank == 0);
+    MPI_Neighbor_allgather(a, 1, MPI_INT, b, 1, MPI_INT, c[14]);
+    MPI_Ineighbor_alltoall(a, 1, MPI_INT, b, 1, MPI_INT, c[14], &r), MPI_Wait(&r, IGNORE);
     MPI_Ineighbor_allgather(a, 1, MPI_INT, b, 1, MPI_INT, c[14], &r), MPI_Wait(&r, IGNORE);
     for (int i = 0; i < n; i++) {
         int me, size;

@@ -99,7 +99,6 @@ func (c *checkCommand) judge(request ref.CheckRequest, trace, kept, failure stri
 	if err := c.ask(question{op: "check", params: request, inputs: []string{trace}, reading: c.inputFlags}, &r); err != nil {
 		return err
 	}
-	warnOfDamage(trace, r.Damage)
 	if c.SARIF != "" {
 		root, _ := os.Getwd() // without it, paths stay whole
 		writer := sarif.Writer{Root: root, Subject: cmp.Or(kept, c.Subject[len(c.Subject)-1])}

@@ -42,7 +42,6 @@ func (c *convertCommand) Run() error {
 		op: "convert", params: ref.ConvertRequest{Format: format}, inputs: []string{c.In}, reading: c.inputFlags,
 		outputs: map[ref.Stream]string{ref.TraceStream: c.Output},
 	}, &r)
-	warnOfDamage(c.In, r.Damage)
 	return err
 }
 

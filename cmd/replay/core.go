@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -93,6 +94,13 @@ func (flags coreFlags) ask(q question, result any) error {
 			return err
 		}
 	}
+	var reported struct{ Damage *traces.Damage }
+	if err := json.Unmarshal(response.Result, &reported); err != nil {
+		return err
+	}
+	for i, input := range asked.Inputs {
+		warnOfDamage(q.inputs[i], cmp.Or(input.Mended, reported.Damage))
+	}
 	if flags.JSON {
 		if err := printJSON(response.Result); err != nil {
 			return err
@@ -128,5 +136,6 @@ func openTrace(path string, flags inputFlags) (*tracefile.File, *traces.Trace, e
 	if err != nil {
 		return nil, nil, errors.Join(fmt.Errorf("%s: %w", inputName(path), err), file.Close())
 	}
+	trace.Damage = cmp.Or(trace.Damage, file.Mended)
 	return file, trace, nil
 }

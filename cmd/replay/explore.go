@@ -74,7 +74,6 @@ func (c *exploreCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	warnOfDamage(c.Trace, r.Damage)
 	if c.JSON {
 		err = printValue(r)
 	} else {

@@ -43,9 +43,5 @@ func (f rangeFlags) narrow(input *inputFlags) error {
 
 // open returns the trace that the core is to see: with its lines resolved, and cut to its range.
 func (f inputFlags) open(path string) (*tracefile.File, error) {
-	file, err := tracefile.OpenPart(path, f.limits(), f.Symbols, f.part)
-	if err == nil {
-		warnOfDamage(path, file.Mended)
-	}
-	return file, err
+	return tracefile.OpenPart(path, f.limits(), f.Symbols, f.part)
 }

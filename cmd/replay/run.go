@@ -65,7 +65,6 @@ func (c *runCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	warnOfDamage(c.Trace, r.Damage)
 	if !c.JSON && !piped {
 		printRun(&r, c.Trace)
 	}

@@ -25,7 +25,6 @@ func (c *statsCommand) Run() error {
 	if err := c.ask(question{op: "stats", params: ref.StatsRequest{}, inputs: []string{c.Trace}, reading: c.inputFlags}, &r); err != nil {
 		return err
 	}
-	warnOfDamage(c.Trace, r.Damage)
 	if c.JSON {
 		return nil
 	}

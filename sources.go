@@ -12,26 +12,30 @@ import "embed"
 //go:embed internal/base/idmap/idmap.go
 //go:embed internal/base/safejson/safejson.go
 //go:embed internal/base/suggest/suggest.go
-//go:embed internal/calls/calltext/calltext.go internal/calls/calltext/names.go internal/calls/calltext/onesided.go
+//go:embed internal/calls/calltext/calltext.go internal/calls/calltext/names.go internal/calls/calltext/objects.go internal/calls/calltext/onesided.go
 //go:embed internal/calls/comms/comms.go
-//go:embed internal/calls/program/load.go internal/calls/program/order.go internal/calls/program/pair.go internal/calls/program/program.go
+//go:embed internal/calls/program/load.go internal/calls/program/objects.go internal/calls/program/order.go internal/calls/program/pair.go
+//go:embed internal/calls/program/program.go
 //go:embed internal/matchbits/lists.go internal/matchbits/matchbits.go
 //go:embed internal/mpi/call.go internal/mpi/flow.go internal/mpi/local.go internal/mpi/procedure.go
-//go:embed internal/mpi/table.go
+//go:embed internal/mpi/table.go internal/mpi/table_objects.go
 //go:embed internal/seam/at/at.go
 //go:embed internal/seam/seam.go
 //go:embed ref/armci/accumulate.go ref/armci/armci.go ref/armci/calls.go ref/armci/chunks.go
 //go:embed ref/armci/client.go ref/armci/request.go ref/armci/server.go
-//go:embed ref/check/arguments.go ref/check/causality.go ref/check/causes.go ref/check/check.go
-//go:embed ref/check/collectives.go ref/check/collectives_agreement.go ref/check/communicators.go ref/check/datatypes.go
-//go:embed ref/check/describe.go ref/check/ending.go ref/check/findings.go ref/check/initialization.go
-//go:embed ref/check/initialization_exits.go ref/check/initialization_leaks.go ref/check/limits.go ref/check/omissions.go
-//go:embed ref/check/onesided.go ref/check/onesided_locks.go ref/check/onesided_races.go ref/check/onesided_values.go
-//go:embed ref/check/op.go ref/check/pointtopoint.go ref/check/pointtopoint_buffered.go ref/check/pointtopoint_buffers.go
-//go:embed ref/check/pointtopoint_data.go ref/check/pointtopoint_matching.go ref/check/pointtopoint_requests.go ref/check/pointtopoint_undecided.go
-//go:embed ref/check/positions.go ref/check/progress.go ref/check/progress_findings.go ref/check/progress_graph.go
-//go:embed ref/check/rank.go ref/check/readings.go ref/check/regions.go ref/check/report.go
-//go:embed ref/check/rules.go ref/check/topologies.go
+//go:embed ref/check/arguments.go ref/check/armci.go ref/check/armci_locks.go ref/check/armci_races.go
+//go:embed ref/check/armci_values.go ref/check/causality.go ref/check/causes.go ref/check/check.go
+//go:embed ref/check/collectives.go ref/check/collectives_agreement.go ref/check/collectives_buffers.go ref/check/collectives_delivery.go
+//go:embed ref/check/collectives_operators.go ref/check/communicators.go ref/check/datatypes.go ref/check/describe.go
+//go:embed ref/check/ending.go ref/check/files.go ref/check/findings.go ref/check/initialization.go
+//go:embed ref/check/initialization_exits.go ref/check/initialization_leaks.go ref/check/limits.go ref/check/objects.go
+//go:embed ref/check/omissions.go ref/check/op.go ref/check/partitioned.go ref/check/pointtopoint.go
+//go:embed ref/check/pointtopoint_buffered.go ref/check/pointtopoint_buffers.go ref/check/pointtopoint_data.go ref/check/pointtopoint_matching.go
+//go:embed ref/check/pointtopoint_requests.go ref/check/pointtopoint_undecided.go ref/check/positions.go ref/check/progress.go
+//go:embed ref/check/progress_findings.go ref/check/progress_graph.go ref/check/rank.go ref/check/readings.go
+//go:embed ref/check/report.go ref/check/rules.go ref/check/threads.go ref/check/threads_survey.go
+//go:embed ref/check/topologies.go ref/check/windows.go ref/check/windows_accesses.go ref/check/windows_epochs.go
+//go:embed ref/check/windows_locks.go
 //go:embed ref/convert.go ref/diff.go ref/explore.go ref/known.go
 //go:embed ref/datatype/armci.go ref/datatype/array.go ref/datatype/cells.go ref/datatype/compare.go
 //go:embed ref/datatype/constructors.go ref/datatype/cursor.go ref/datatype/describe.go ref/datatype/fingerprint.go
@@ -46,6 +50,7 @@ import "embed"
 //go:embed ref/ib/r3.go ref/ib/rendezvous.go ref/ib/rget.go ref/ib/rput.go
 //go:embed ref/internal/diff/diff.go
 //go:embed ref/internal/explain/chain.go ref/internal/explain/explain.go
+//go:embed ref/internal/intervals/intervals.go
 //go:embed ref/internal/race/access.go ref/internal/race/clock.go ref/internal/race/race.go ref/internal/race/signal.go
 //go:embed ref/internal/regcache/cache.go ref/internal/regcache/pool.go ref/internal/regcache/staging.go
 //go:embed ref/internal/shrink/renumber.go ref/internal/shrink/shrink.go ref/internal/shrink/write.go
@@ -66,11 +71,11 @@ import "embed"
 //go:embed ref/transport/buffer.go ref/transport/job.go ref/transport/protocol_text.go ref/transport/table.go
 //go:embed ref/transport/transport.go
 //go:embed traces/access.go traces/call.go traces/call_table.go traces/decode.go
-//go:embed traces/definitions.go traces/encode.go traces/event.go traces/frame.go
-//go:embed traces/gap.go traces/header.go traces/neighbors.go traces/open.go
-//go:embed traces/outcomes.go traces/ranks.go traces/tables.go traces/text_access.go
-//go:embed traces/text_event.go traces/text_names.go traces/text_object.go traces/text_read.go
-//go:embed traces/text_split.go traces/text_write.go traces/trace.go traces/units.go
-//go:embed traces/writer.go
+//go:embed traces/definitions.go traces/encode.go traces/event.go traces/extra.go
+//go:embed traces/frame.go traces/gap.go traces/header.go traces/neighbors.go
+//go:embed traces/open.go traces/outcomes.go traces/ranks.go traces/tables.go
+//go:embed traces/text_access.go traces/text_event.go traces/text_names.go traces/text_object.go
+//go:embed traces/text_read.go traces/text_split.go traces/text_write.go traces/trace.go
+//go:embed traces/units.go traces/writer.go
 //go:embed wasmhost/guest/main.go
 var sources embed.FS

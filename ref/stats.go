@@ -11,6 +11,7 @@ import (
 	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/internal/calls/comms"
 	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/ref/internal/explain"
@@ -27,11 +28,14 @@ type StatsResponse struct {
 	Ranks   int         `json:"ranks"`
 	Calls   int64       `json:"calls"` // a run of failed polls counts each poll
 	Traffic
-	Duration   traces.Time      `json:"duration_ns"`
-	ByCall     []CallStats      `json:"by_call"` // most time first
-	Matrix     []PairTraffic    `json:"matrix"`  // only the pairs that have any
-	Sizes      []SizeTraffic    `json:"sizes"`
-	Unmodelled map[string]int64 `json:"unmodelled"`
+	// OneSided is the puts, gets and accumulates of windows and of ARMCI, and OneSidedMatrix that by where the data goes.
+	OneSided       Traffic          `json:"one_sided,omitzero"`
+	OneSidedMatrix []PairTraffic    `json:"one_sided_matrix,omitempty"`
+	Duration       traces.Time      `json:"duration_ns"`
+	ByCall         []CallStats      `json:"by_call"` // most time first
+	Matrix         []PairTraffic    `json:"matrix"`  // only the pairs that have any
+	Sizes          []SizeTraffic    `json:"sizes"`
+	Unmodelled     map[string]int64 `json:"unmodelled"`
 	// These rest on the trace's times, and are absent without them or in a trace too long to hold in memory.
 	DeepestQueue *explain.QueueDepth   `json:"unexpected_queue,omitempty"`
 	LateSenders  []explain.Cost        `json:"late_senders,omitempty"`
@@ -77,6 +81,7 @@ type tally struct {
 	types       []*datatype.Type
 	calls       [256]CallStats
 	comms       *comms.Directory
+	remote      map[[2]traces.WorldRank]Traffic
 	named       map[string]*CallStats // the procedures that share a call
 	sizes       [66]Traffic
 	first, last traces.Time
@@ -97,6 +102,7 @@ func Stats(t *traces.Trace, _ StatsRequest) (*StatsResponse, error) {
 		return nil, err
 	}
 	s := tally{trace: t, comms: comms.New(&t.Tables), types: types, named: map[string]*CallStats{}, first: math.MaxInt64}
+	s.remote = map[[2]traces.WorldRank]Traffic{}
 	s.StatsResponse = StatsResponse{
 		Kind: t.Kind, Library: t.Library, Ranks: t.Ranks, Damage: t.Damage,
 		ByCall: []CallStats{}, Matrix: []PairTraffic{}, Sizes: []SizeTraffic{}, Unmodelled: map[string]int64{},
@@ -106,6 +112,10 @@ func Stats(t *traces.Trace, _ StatsRequest) (*StatsResponse, error) {
 			return nil, err
 		}
 	}
+	for pair, traffic := range s.remote {
+		s.OneSidedMatrix = append(s.OneSidedMatrix, PairTraffic{pair[0], pair[1], traffic})
+	}
+	slices.SortFunc(s.OneSidedMatrix, func(a, b PairTraffic) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To)) })
 	s.Duration = max(s.last-s.first, 0)
 	for call, stats := range s.calls {
 		stats.Call = traces.Call(call).String()
@@ -148,6 +158,8 @@ func (s *tally) addRank(rank traces.WorldRank) error {
 	for e := cursor.Next(); e != nil; e = cursor.Next() {
 		s.addCall(e)
 		switch {
+		case e.Access != nil || mpi.Of(e.Call).Class == mpi.RMA:
+			s.addOneSided(rank, e)
 		case e.Call.Persistent():
 			persistent.Set(int32(e.Request), s.outgoing(rank, e))
 		case e.Call == traces.Start || e.Call == traces.Startall:
@@ -167,7 +179,7 @@ func (s *tally) addRank(rank traces.WorldRank) error {
 func (s *tally) addCall(e *traces.Event) {
 	s.events++
 	stats := &s.calls[e.Call]
-	if e.Call == traces.Unmodelled || e.Call == traces.TypeCreate {
+	if e.Call == traces.Unmodelled || e.Call == traces.TypeCreate || e.Name != "" && (e.Extra != nil || e.Call == traces.GroupCreate) {
 		name := calltext.ProcedureName(&s.trace.Tables, e)
 		if s.named[name] == nil {
 			s.named[name] = &CallStats{Call: name}
@@ -181,6 +193,38 @@ func (s *tally) addCall(e *traces.Event) {
 	}
 	if e.Call == traces.Unmodelled {
 		s.Unmodelled[e.Name]++
+	}
+}
+
+func (s *tally) addOneSided(rank traces.WorldRank, e *traces.Event) {
+	move := func(from, to traces.WorldRank, bytes int64) {
+		if bytes >= 0 && min(from, to) >= 0 && int(max(from, to)) < s.Ranks {
+			traffic := s.remote[[2]traces.WorldRank{from, to}]
+			traffic.add(bytes)
+			s.remote[[2]traces.WorldRank{from, to}] = traffic
+			s.OneSided.add(bytes)
+		}
+	}
+	size := func(b *traces.Buffer) int64 {
+		if b.Type == traces.NullType || b.Count <= 0 {
+			return -1
+		}
+		bytes, _, _, _ := s.types[b.Type].Span(b.Count) // a size that overflows counts as none
+		return bytes
+	}
+	switch a := e.Access; {
+	case a == nil:
+		if peers := s.comms.Peers(rank, e.Comm); uint(e.Extra.Target) < uint(len(peers)) {
+			move(rank, peers[e.Extra.Target], size(&e.Send))
+			move(peers[e.Extra.Target], rank, min(size(&e.Recv), size(&traces.Buffer{Count: e.Extra.Count, Type: e.Extra.Type})))
+		}
+	case e.Call.Blocking() == traces.ArmciGet:
+		move(a.Peer, rank, a.Bytes())
+	case e.Call.Transfers():
+		move(rank, a.Peer, a.Bytes())
+	case mpi.Of(e.Call).Class == mpi.ArmciAtomic:
+		move(rank, a.Peer, int64(a.Element.Size()))
+		move(a.Peer, rank, int64(a.Element.Size()))
 	}
 }
 
@@ -203,7 +247,10 @@ func (s *tally) addSend(row map[traces.WorldRank]Traffic, send outgoing) {
 
 func (s *tally) outgoing(rank traces.WorldRank, e *traces.Event) outgoing {
 	b := &e.Send
-	if !e.Call.Sends() || b.Peer < 0 || b.Count < 0 || (b.Type == traces.NullType && b.Count > 0) {
+	if e.Call == traces.PsendInit {
+		b = &traces.Buffer{Peer: b.Peer, Type: b.Type, Count: b.Count * e.Value}
+	}
+	if !e.Call.Sends() && e.Call != traces.PsendInit || b.Peer < 0 || b.Count < 0 || (b.Type == traces.NullType && b.Count > 0) {
 		return outgoing{}
 	}
 	send := outgoing{counts: true, to: -1}

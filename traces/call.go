@@ -35,6 +35,8 @@ const (
 	collective
 	makesComm
 	oneSided
+	extra
+	windowOrFile
 )
 
 var traitsOf = func() (all [1 << 8]trait) {
@@ -45,11 +47,13 @@ var traitsOf = func() (all [1 << 8]trait) {
 			probes:        row.Class == mpi.Probe,
 			polls:         row.Takes(mpi.Flag),
 			nonblocking:   row.Takes(mpi.NewRequest) && row.Form == mpi.Nonblocking,
-			persistent:    row.Form == mpi.Persistent,
+			persistent:    row.Form == mpi.Persistent || row.Class == mpi.Partitioned,
 			takesRequests: row.Takes(mpi.Request | mpi.Requests),
 			completes:     row.Class == mpi.Completion,
 			collective:    row.Class == mpi.Collective || row.Class == mpi.ArmciCollective,
 			makesComm:     row.MakesComm(),
+			extra:         row.Object != "" || row.Takes(mpi.Partitions|mpi.Dims),
+			windowOrFile:  row.Object != "",
 			oneSided:      row.OneSided(),
 		} {
 			if has {
@@ -71,13 +75,15 @@ func (c Call) MPIName() string { return mpi.Of(c).C }
 
 // MPIName is [Call.MPIName], with the procedure's own name and an ARMCI transfer's suffix.
 func (e *Event) MPIName() string {
-	call, known := e.Call, e.Name == ""
-	if !known {
-		call, known = callsByName[e.Name]
+	call, named := e.Call, mpi.Named(e.Name)
+	if named != nil {
+		call = Call(named.Code)
 	}
 	switch {
-	case !known:
+	case e.Name != "" && (named == nil || named.Alias):
 		return mpiName(e.Name)
+	case call == GroupCreate:
+		return "a group constructor"
 	case call == Unmodelled:
 		return "an unnamed MPI call"
 	case call == TypeCreate:
@@ -165,20 +171,15 @@ func (c Call) Blocking() Call {
 
 // CallNamed finds a call by its name, in any letter case, with or without "MPI_".
 func CallNamed(name string) (Call, bool) {
-	c, known := callsByName[name]
-	if !known {
-		c, known = callsByName[plainName(name)]
+	row := mpi.Named(name)
+	if row == nil {
+		row = mpi.Named(plainName(name))
 	}
-	return c, known
+	if row == nil {
+		return Unmodelled, false
+	}
+	return Call(row.Code), true
 }
-
-var callsByName = func() map[string]Call {
-	all := map[string]Call{}
-	for row := range mpi.Calls {
-		all[row.Text] = Call(row.Code)
-	}
-	return all
-}()
 
 func plainName(name string) string {
 	return strings.TrimPrefix(strings.ToLower(strings.TrimSpace(name)), "mpi_")

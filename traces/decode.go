@@ -91,6 +91,7 @@ type decoder struct {
 	types     []TypeID
 	access    *accessStore
 	neighbors *neighborStore
+	extra     *Extra
 }
 
 func (d *decoder) reset(events []byte) { d.tail, d.clock = scanner{b: events}, 0 }
@@ -136,6 +137,9 @@ func (d *decoder) next(e *Event) bool {
 	}
 	if mask >= hasComm {
 		d.uncommon(e, mask)
+	}
+	if e.Call.hasExtra() && e.Extra == nil && e.Call != CartCreate {
+		return false
 	}
 	return mpi.Of(e.Call).Exists() && e.Call.OneSided() == (e.Access != nil) && !s.failed && !d.tail.failed
 }
@@ -206,7 +210,7 @@ func (d *decoder) readResults(e *Event) {
 		r := &d.results[i]
 		flags := s.byte()
 		r.HasStatus, r.Cancelled = flags&flagStatus != 0, flags&flagCancelled != 0
-		r.Error = d.errorClass()
+		r.Modified, r.Error = flags&flagModified != 0, d.errorClass()
 		r.Index = int32(s.int())
 		d.require(uint(r.Index) < uint(len(e.Requests)) || (r.Index == 0 && !e.Call.has(takesRequests)))
 		if r.HasStatus {
@@ -247,6 +251,9 @@ func (d *decoder) uncommon(e *Event, mask uint64) {
 	if mask&hasNeighbors != 0 {
 		d.readNeighbors(e)
 	}
+	if mask&hasExtra != 0 {
+		d.readExtra(e)
+	}
 }
 
 func (d *decoder) rare(e *Event) {
@@ -262,7 +269,7 @@ func (d *decoder) rare(e *Event) {
 		d.require(uint(site) < uint(len(d.tables.Sites)))
 	}
 	if n := s.length(); n > 0 {
-		d.require(n == len(e.Requests))
+		d.require(n == len(e.Requests) || e.Call.Collective())
 		e.Started = make([]Payload, n)
 		for i := range e.Started {
 			d.payload(&e.Started[i], s.byte())

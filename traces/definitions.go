@@ -17,6 +17,7 @@ type definition struct {
 	Ranks      json.RawMessage `json:"ranks,omitempty"`
 	Remote     json.RawMessage `json:"remote,omitempty"`
 	Overtaking bool            `json:"allow_overtaking,omitempty"`
+	Object     string          `json:"object,omitempty"`
 	Type       string          `json:"type,omitempty"`
 	Library    *Bounds         `json:"library,omitempty"`
 	Site
@@ -26,7 +27,7 @@ func (t *Tables) commDefinition(id int) definition {
 	c := &t.Comms[id]
 	return definition{
 		Define: "comm", ID: int32(id), Name: c.Name,
-		Ranks: groupJSON(c.Group), Remote: groupJSON(c.Remote), Overtaking: c.Overtaking,
+		Ranks: groupJSON(c.Group), Remote: groupJSON(c.Remote), Overtaking: c.Overtaking, Object: c.Object,
 	}
 }
 
@@ -92,7 +93,7 @@ func (g *groupReader) comm(d *definition) (Comm, error) {
 	} else if len(remote) > 0 {
 		err = distinct(append(group[:len(group):len(group)], remote...))
 	}
-	return Comm{Name: d.Name, Group: group, Remote: remote, Overtaking: d.Overtaking}, err
+	return Comm{Name: d.Name, Group: group, Remote: remote, Overtaking: d.Overtaking, Object: d.Object}, err
 }
 
 func (g *groupReader) read(raw json.RawMessage) ([]WorldRank, error) {

@@ -1,6 +1,9 @@
 package traces
 
-import "encoding/binary"
+import (
+	"cmp"
+	"encoding/binary"
+)
 
 // An encoded event has two parts. Its shape is all that a loop repeats: the
 // call, its arguments and its statuses. A chunk stores each shape once and
@@ -25,6 +28,7 @@ const (
 	isOvertaking
 	hasAccess
 	hasNeighbors
+	hasExtra
 	shapeBitsEnd
 )
 
@@ -36,8 +40,9 @@ const (
 	flagUncommitted // buffer
 	placeShift      = iota
 
-	flagStatus    = flagLists       // result
-	flagCancelled = flagUncommitted // result
+	flagStatus    = flagLists          // result
+	flagCancelled = flagUncommitted    // result
+	flagModified  = flagCancelled << 1 // result
 )
 
 func bit(set bool, b uint64) uint64 {
@@ -83,7 +88,8 @@ func (e *Event) mask() uint64 {
 		bit(e.Request != 0, hasRequest) | bit(len(e.Requests) > 0, hasRequests) | bit(len(e.Results) > 0, hasResults) |
 		bit(e.Comm != 0, hasComm) | bit(e.Misses > 0, hasMisses) | bit(e.Root != 0, hasRoot) | bit(e.Op != 0, hasOp) |
 		bit(rare, hasRare) | bit(e.Pending, isPending) | bit(e.Guessed, isGuessed) | bit(e.Overtaking, isOvertaking) |
-		bit(e.Access != nil, hasAccess) | bit(e.Neighbors != nil, hasNeighbors)
+		bit(e.Access != nil, hasAccess) | bit(e.Neighbors != nil, hasNeighbors) |
+		bit(e.Call.hasExtra() && (e.Extra != nil || e.Call != CartCreate), hasExtra)
 }
 
 // encoder holds the two parts of the event that it encoded last.
@@ -140,6 +146,9 @@ func (c *encoder) encode(e *Event, clock Time) Time {
 	if mask&hasNeighbors != 0 {
 		c.neighbors(e.Neighbors)
 	}
+	if mask&hasExtra != 0 {
+		c.extra(cmp.Or(e.Extra, &Extra{}))
+	}
 	return clock
 }
 
@@ -161,7 +170,8 @@ func (c *encoder) buffer(b *Buffer) {
 }
 
 func (c *encoder) result(r *Result) {
-	flags := r.Payload.flags() | bit(r.HasStatus, flagStatus) | bit(r.Cancelled, flagCancelled)
+	flags := r.Payload.flags() | bit(r.HasStatus, flagStatus) | bit(r.Cancelled, flagCancelled) |
+		bit(r.Modified, flagModified)
 	s := appendInt(append(c.shape, byte(flags), byte(r.Error)), r.Index)
 	if r.HasStatus {
 		s = appendInt(appendInt(appendInt(s, r.Source), r.Tag), r.Bytes)

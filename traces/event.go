@@ -73,7 +73,7 @@ type Event struct {
 	// Misses, if positive, makes this event a run of that many failed polls.
 	// Otherwise the poll succeeded; in a scenario, it is repeated until it does.
 	Misses int64
-	// Value is the size that BufferAttach gives, or Abort's error code.
+	// Value is the size that BufferAttach gives, Abort's error code, or the like.
 	Value int64
 
 	// Send and Recv are the call's two sides. Probes use Recv's peer and tag.
@@ -85,7 +85,8 @@ type Event struct {
 	// Unmodelled, "type_vector" for TypeCreate.
 	Name     string
 	Requests []RequestID // what the wait and test families, start, cancel and free are given
-	Started  []Payload   // for a start, empty or one for each of Requests: what its send holds
+	// Started is empty, or has what each request of a start sends, or each block of a collective.
+	Started []Payload
 	// Results has one entry for a receive or probe, and one for each request
 	// that a wait or test reported complete. In a scenario it is empty, and a
 	// wait-any or wait-some may return whichever it likes.
@@ -96,8 +97,11 @@ type Event struct {
 	Stack    []SiteID // the callers of a pending call, innermost first
 	// Access is set exactly for the calls that are [Call.OneSided].
 	Access *Access
-	// Neighbors is set for a neighborhood collective, if its communicator has a topology.
+	// Neighbors is set for a neighborhood collective, if its communicator has a topology,
+	// and may be for DistGraphCreateAdjacent.
 	Neighbors *Neighborhood
+	// Extra is set for the calls of windows, files and partitions, and may be for CartCreate.
+	Extra *Extra
 }
 
 // Place says where a buffer lies.
@@ -140,6 +144,7 @@ type Result struct {
 	Index     int32 // the request's place in Requests; 0 for a call without them
 	HasStatus bool  // Source, Tag and Bytes are set, as they are for a receive or a probe
 	Cancelled bool
+	Modified  bool // the buffer that a collective or a file write sends had changed by then
 	Error     ErrorClass
 	Source    CommRank
 	Tag       int32
@@ -240,10 +245,13 @@ const (
 	OpMinloc
 	OpUser // any operator that the program made
 	OpNull
+	OpReplace
+	OpNoOp
 )
 
 var opNames = [...]string{
 	"sum", "prod", "max", "min", "land", "lor", "lxor", "band", "bor", "bxor", "maxloc", "minloc", "user", "null",
+	"replace", "no_op",
 }
 
 func (o Op) String() string { return nameOf(opNames[:], int(o)) }

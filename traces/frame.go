@@ -3,6 +3,8 @@ package traces
 import (
 	"encoding/binary"
 	"hash/crc32"
+
+	"github.com/rndv-project/rndv/internal/mpi"
 )
 
 // A binary trace is the magic, the version as four bytes, and then frames.
@@ -32,11 +34,19 @@ const (
 	ManyThreads Features = 1 << iota // calls from a thread other than the first
 	ReadySends
 	OneSided // ARMCI calls, loads and stores
+	WindowsOrFiles
 )
 
+var featuresOf = func() (all [1 << 8]Features) {
+	for row := range mpi.Calls {
+		all[row.Code] = Features(bit(row.Mode == mpi.Ready, uint64(ReadySends)) | bit(row.OneSided(), uint64(OneSided)) |
+			bit(row.Object != "", uint64(WindowsOrFiles)))
+	}
+	return all
+}()
+
 func (e *Event) features() Features {
-	return Features(bit(e.Thread != 0, uint64(ManyThreads)) | bit(e.Call.Mode() == Ready, uint64(ReadySends)) |
-		bit(e.Access != nil, uint64(OneSided)))
+	return featuresOf[e.Call] | Features(bit(e.Thread != 0, uint64(ManyThreads)))
 }
 
 // frameHead has a checksum of its own, so that a frame cut short can be told from a damaged length.

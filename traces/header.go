@@ -75,6 +75,8 @@ type Process struct {
 	PID  int    `json:"pid,omitempty"`
 	// ThreadMultiple says that the library granted MPI_THREAD_MULTIPLE.
 	ThreadMultiple bool `json:"thread_multiple,omitempty"`
+	// ThreadLevel is "single", "funneled" or "serialized", where the library is known to have granted only that.
+	ThreadLevel string `json:"thread_level,omitempty"`
 	// OwnThreads says that the program started threads, which might yet call MPI.
 	OwnThreads bool `json:"own_threads,omitempty"`
 	// Incomplete says that the rank went on after its recording had to end.

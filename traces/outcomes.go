@@ -78,7 +78,7 @@ func (t *outcomeTracker) observe(e *Event, index int64) {
 				t.complete(e.Requests[r.Index], r)
 			}
 		}
-	case c.has(takesRequests):
+	case c.has(takesRequests) && !c.hasExtra():
 		for slot, id := range e.Requests {
 			p := t.requests.Get(int32(id))
 			switch {

@@ -44,6 +44,8 @@ type Comm struct {
 	Group, Remote []WorldRank
 	// Overtaking says that some call of the trace allows overtaking on it. A Writer sets it.
 	Overtaking bool
+	// Object is "win" or "file" where it stands for one. A Writer sets it.
+	Object string
 }
 
 // Type is a datatype, as an expression that package datatype reads.

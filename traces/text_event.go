@@ -27,7 +27,7 @@ func (r *textReader) readEvent(o *object) {
 	call, known := CallNamed(name.text())
 	if name.present() && !known {
 		var names []string
-		for row := range mpi.Calls {
+		for row := range mpi.Everything {
 			names = append(names, row.Text)
 		}
 		o.fail("there is no call %.60q%s", name.text(), suggest.Hint(name.word(), names))
@@ -37,6 +37,9 @@ func (r *textReader) readEvent(o *object) {
 		return
 	}
 	e := Event{Call: call}
+	if row := mpi.Of(call).As(name.word()); row.Alias {
+		e.Name = row.Text
+	}
 	r.readPlace(o, &e)
 	r.readArguments(o, rank, &e)
 	r.readResults(o, &e)
@@ -79,7 +82,7 @@ func (r *textReader) readPlace(o *object, e *Event) {
 func (r *textReader) readArguments(o *object, rank WorldRank, e *Event) {
 	c := e.Call
 	if c.takesComm() {
-		e.Comm = r.names.comm(o, rank)
+		e.Comm = r.names.comm(o, rank, c)
 	}
 	send, recv := sideRoles(c, mpi.Send), sideRoles(c, mpi.Recv)
 	r.readSide(o, &e.Send, send, "send_", "dest", true)
@@ -92,6 +95,9 @@ func (r *textReader) readArguments(o *object, rank WorldRank, e *Event) {
 	}
 	if c.Reduces() {
 		e.Op = Op(o.get("op").choice(opNames[:]))
+	}
+	if c.hasExtra() && (c != CartCreate || o.has("dims")) {
+		r.readExtra(o, e)
 	}
 	if c.has(nonblocking | persistent) {
 		e.Request = readRequest(o.need("request"))
@@ -119,14 +125,21 @@ func (r *textReader) readArguments(o *object, rank WorldRank, e *Event) {
 	switch {
 	case c.OneSided():
 		readAccess(o, e)
+	case c == FileSetView:
+		e.Type = r.names.datatype(o.get("etype"), r.line)
 	case c.takes(mpi.Datatype):
 		e.Type = r.names.datatype(o.need("type"), r.line)
-	case c == BufferAttach:
+	case c == BufferAttach || c == CommAttachBuffer:
 		e.Value = o.need("size").size()
 	case c == Abort:
 		e.Value = o.get("code").int64(0)
+	case c == CommSplit && strings.HasPrefix(o.get("color").word(), "-"):
+		e.Value = o.get("color").int64(0)
+	case c.takes(mpi.Value):
+		name := mpi.Of(c).Value
+		e.Value = o.get(name).int64(int64(bit(name == "disp_unit" || name == "partitions" || name == "atomic", 1)))
 	}
-	if c == Unmodelled || c == TypeCreate || c == Init || c == CommFree || c == CommSplit {
+	if c == Unmodelled || c == TypeCreate || c == GroupCreate || c == Init || c == CommFree || c == CommSplit {
 		e.Name = o.get("name").word()
 	}
 }
@@ -239,16 +252,16 @@ func (r *textReader) readResults(o *object, e *Event) {
 	if (c.Polls() || c == Unmodelled) && !o.get("flag").bool(true) {
 		e.Misses = o.get("repeat").int(1, 1, 1<<62)
 	}
-	if c.has(receives|probes|completes|collective) || c.OneSided() {
+	if c.has(receives|probes|completes|collective|windowOrFile) || c.OneSided() {
 		e.Results = each(o.get("status", "results"), func(f field) Result { return readResult(f.object(), e) })
 	}
-	if c == Start || c == Startall {
-		e.Started = each(o.get("started"), func(f field) Payload {
+	if c == Start || c == Startall || c.Collective() {
+		e.Started = each(o.get(startedName(c)), func(f field) Payload {
 			item := f.object()
-			defer item.finish(`an entry of "started"`)
+			defer item.finish(`an entry of "` + startedName(c) + `"`)
 			return readPayload(item)
 		})
-		if len(e.Started) != 0 && len(e.Started) != len(e.Requests) {
+		if !c.Collective() && len(e.Started) != 0 && len(e.Started) != len(e.Requests) {
 			o.fail(`"started" has %d entries for %d requests`, len(e.Started), len(e.Requests))
 		}
 	}
@@ -265,6 +278,13 @@ func (r *textReader) readResults(o *object, e *Event) {
 	r.hasResults = r.hasResults || e.Pending || len(e.Results) > 0 || e.Access != nil && e.Access.HasOld
 }
 
+func startedName(c Call) string {
+	if c.Collective() {
+		return "blocks"
+	}
+	return "started"
+}
+
 func readResult(o *object, e *Event) Result {
 	if len(e.Requests) > 1 {
 		o.need("index")
@@ -273,6 +293,7 @@ func readResult(o *object, e *Event) Result {
 		Index:     int32(o.get("index").int(0, 0, int64(max(len(e.Requests), 1))-1)),
 		HasStatus: o.has("source") || o.has("tag") || o.has("bytes"),
 		Cancelled: o.get("cancelled").bool(false),
+		Modified:  o.get("modified").bool(false),
 		Error:     ErrorClass(o.get("error").choice(errorNames[:])),
 		Payload:   readPayload(o),
 	}

@@ -93,6 +93,7 @@ func (n *textNames) defineComm(o *object) {
 	d := definition{
 		Name: commName(o.need("name")), Ranks: o.need("ranks").raw, Remote: o.get("remote").raw,
 		Overtaking: o.get("allow_overtaking").bool(false),
+		Object:     []string{"", "win", "file"}[o.get("object").choice([]string{"comm", "win", "file"})],
 	}
 	if _, taken := n.comms[d.Name]; taken {
 		o.fail("the communicator name %q is taken", d.Name)
@@ -104,8 +105,20 @@ func (n *textNames) defineComm(o *object) {
 	n.comms[d.Name] = n.writer.AddComm(comm)
 }
 
-func (n *textNames) comm(o *object, rank WorldRank) CommID {
-	f := o.get("comm")
+// handleNames returns the fields that hold a call's communicator, window or file, and the one that it makes.
+func handleNames(c Call) (used, made string) {
+	if row := mpi.Of(c); row.Object != "" && !row.MakesComm() {
+		return row.Object, ""
+	}
+	return "comm", cmp.Or(mpi.Of(c).Object, "newcomm")
+}
+
+func (n *textNames) comm(o *object, rank WorldRank, c Call) CommID {
+	field, _ := handleNames(c)
+	f := o.get(field)
+	if field != "comm" {
+		f = o.need(field)
+	}
 	if !f.present() {
 		return World
 	}
@@ -122,7 +135,8 @@ func (n *textNames) comm(o *object, rank WorldRank) CommID {
 
 // newComm reads what a constructor gives. A name without a definition is the rank's own variable.
 func (n *textNames) newComm(o *object, rank WorldRank, e *Event, line int) CommID {
-	name, color, key := commName(o.need("newcomm")), o.get("color"), o.get("key").int32()
+	_, field := handleNames(e.Call)
+	name, color, key := commName(o.need(field)), o.get("color"), o.get("key").int32()
 	made := derivation{parent: e.Comm, ordinal: n.creations[creator{rank, e.Comm}]}
 	if !e.Call.OverNewComm() {
 		n.creations[creator{rank, e.Comm}]++

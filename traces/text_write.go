@@ -122,7 +122,7 @@ func (w *textWriter) datatype(id TypeID) string {
 func (w *textWriter) writeEvent(rank WorldRank, e *Event) {
 	var l line
 	l.raw("rank", itoa(rank))
-	l.raw("call", `"`+e.Call.String()+`"`)
+	l.raw("call", `"`+mpi.Of(e.Call).As(e.Name).Text+`"`)
 	w.arguments(&l, e)
 	results(&l, e)
 	l.unless("thread", itoa(e.Thread), "0")
@@ -137,13 +137,17 @@ func (w *textWriter) writeEvent(rank WorldRank, e *Event) {
 
 func (w *textWriter) arguments(l *line, e *Event) {
 	c := e.Call
-	if e.Name != "" {
+	used, made := handleNames(c)
+	if e.Name != "" && !mpi.Of(c).As(e.Name).Alias {
 		l.raw("name", toJSON(e.Name))
 	}
-	if c.takesComm() {
-		l.unless("comm", w.comm(e.Comm), `"world"`)
+	if c.takesComm() && (used != "comm" || e.Comm != World) {
+		l.raw(used, w.comm(e.Comm))
 	}
 	w.sides(l, e)
+	if e.Extra != nil {
+		w.extra(l, e)
+	}
 	if e.Neighbors != nil {
 		writeNeighbors(l, e.Neighbors)
 	}
@@ -157,7 +161,7 @@ func (w *textWriter) arguments(l *line, e *Event) {
 		l.raw("message", requestJSON(RequestID(max(e.Message, NoMessage))))
 	}
 	if c.MakesComm() {
-		l.raw("newcomm", w.comm(e.NewComm))
+		l.raw(made, w.comm(e.NewComm))
 	}
 	if c.MakesComm() || c == CommSetInfo {
 		l.flag("allow_overtaking", e.Overtaking)
@@ -171,9 +175,14 @@ func (w *textWriter) arguments(l *line, e *Event) {
 		l.raw("request", requestJSON(append(slices.Clip(e.Requests), NullRequest)[0]))
 	case c.OneSided():
 		writeAccess(l, e)
+	case c == FileSetView:
+		l.raw("etype", w.datatype(e.Type))
 	case c.takes(mpi.Datatype):
 		l.raw("type", w.datatype(e.Type))
-	case c.takes(mpi.Value):
+	case c == CommSplit && e.Value < 0:
+		l.raw("color", itoa(e.Value))
+	}
+	if c.takes(mpi.Value) && !c.OneSided() {
 		l.raw(mpi.Of(c).Value, itoa(e.Value))
 	}
 	if c.has(takesRequests) {
@@ -240,7 +249,7 @@ func results(l *line, e *Event) {
 	} else {
 		l.unless("results", listOf(e.Results, func(r Result) string { return resultJSON(r, true) }), "[]")
 	}
-	l.unless("started", listOf(e.Started, func(p Payload) string {
+	l.unless(startedName(e.Call), listOf(e.Started, func(p Payload) string {
 		var item line
 		payload(&item, p)
 		return item.String()
@@ -259,6 +268,7 @@ func resultJSON(r Result, indexed bool) string {
 		l.unless("bytes", itoa(r.Bytes), "-1")
 	}
 	l.flag("cancelled", r.Cancelled)
+	l.flag("modified", r.Modified)
 	l.unless("error", `"`+r.Error.String()+`"`, `"success"`)
 	payload(&l, r.Payload)
 	return l.String()

@@ -9,6 +9,8 @@ import (
 	"io"
 	"math"
 	"slices"
+
+	"github.com/rndv-project/rndv/internal/mpi"
 )
 
 // Writer writes a binary trace as a stream. Ranks may be interleaved in any
@@ -122,6 +124,9 @@ func (w *Writer) Write(rank WorldRank, e *Event) {
 	if e.Overtaking {
 		w.allowOvertaking(e)
 	}
+	if e.Call.has(windowOrFile) && e.Call.MakesComm() {
+		w.markObject(e)
+	}
 	r.features |= e.features()
 	r.clock = w.encoder.encode(e, r.clock)
 	r.appendShape(w.encoder.shape, w.chunkSize/32)
@@ -149,6 +154,13 @@ func (w *Writer) allowOvertaking(e *Event) {
 	}
 	if uint(id) < uint(len(w.tables.Comms)) && !w.tables.Comms[id].Overtaking {
 		w.tables.Comms[id].Overtaking = true
+		w.changed = append(w.changed, id)
+	}
+}
+
+func (w *Writer) markObject(e *Event) {
+	if id := e.NewComm; id > Self && int(id) < len(w.tables.Comms) && w.tables.Comms[id].Object == "" {
+		w.tables.Comms[id].Object = mpi.Of(e.Call).Object
 		w.changed = append(w.changed, id)
 	}
 }

@@ -38,7 +38,10 @@ func (c *statsCommand) Run() error {
 	printUnmodelled(r.Unmodelled)
 	printCalls(r.ByCall)
 	printSizes(r.Sizes)
-	printMatrix(r.Ranks, r.Matrix)
+	printMatrix("Traffic", r.Ranks, r.Matrix)
+	if t := r.OneSided; t.Messages > 0 {
+		printMatrix(fmt.Sprintf("One-sided traffic: %s, %s", counted(t.Messages, "transfer"), traces.FormatSize(t.Bytes)), r.Ranks, r.OneSidedMatrix)
+	}
 	if q := r.DeepestQueue; q != nil && q.Messages > 0 {
 		section("Unexpected queue", [][]string{{fmt.Sprintf("at its deepest on rank %d: %s, %s", q.Rank, counted(q.Messages, "message"), traces.FormatSize(q.Bytes))}})
 	}
@@ -101,7 +104,7 @@ func printSizes(sizes []ref.SizeTraffic) {
 }
 
 // printMatrix prints a grid where one fits, and otherwise the busiest pairs.
-func printMatrix(ranks int, pairs []ref.PairTraffic) {
+func printMatrix(title string, ranks int, pairs []ref.PairTraffic) {
 	const gridRanks, busiest = 8, 10
 	var rows [][]string
 	if ranks > gridRanks || len(pairs) == 0 {
@@ -109,7 +112,7 @@ func printMatrix(ranks int, pairs []ref.PairTraffic) {
 		for _, p := range pairs[:min(len(pairs), busiest)] {
 			rows = append(rows, []string{fmt.Sprintf("%d → %d", p.From, p.To), counted(p.Messages, "message"), traces.FormatSize(p.Bytes)})
 		}
-		section("The busiest of "+counted(len(pairs), "pair"), rows)
+		section(title+", the busiest of "+counted(len(pairs), "pair"), rows)
 		return
 	}
 	rows = append(rows, []string{""})
@@ -120,5 +123,5 @@ func printMatrix(ranks int, pairs []ref.PairTraffic) {
 	for _, p := range pairs {
 		rows[p.From+1][p.To+1] = traces.FormatSize(p.Bytes)
 	}
-	section("Traffic", rows)
+	section(title, rows)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/internal/calls/comms"
 	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/match"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -232,10 +233,12 @@ func (a *aligner) hide(e *traces.Event) {
 			e.NewComm = traces.UnknownComm
 		}
 	case e.Comm < 0 || k == traces.Mrecv || k == traces.Imrecv:
-	case k.Collective() || k.MakesComm():
+	case mpi.Of(k).IsCollective():
 		if a.roundHidden(e.Comm) {
 			e.Comm = traces.UnknownComm
 		}
+	case mpi.Of(k).Class == mpi.Partitioned: // which request it pairs with depends on all that came before
+		e.Comm = traces.UnknownComm
 	case k.Persistent():
 		a.persistent.Set(int32(e.Request), new(e.Clone()))
 	case k == traces.Start || k == traces.Startall:

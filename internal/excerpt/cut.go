@@ -77,6 +77,6 @@ func Cut(t *traces.Trace, part Range, out io.Writer) error {
 	return a.write(header, out, func(e *traces.Event) bool {
 		reached[a.rank] = reached[a.rank] || !before(e)
 		// A persistent request says what its later starts do.
-		return !outside() && e.Start <= part.To && (reached[a.rank] || e.Call.Persistent())
+		return !outside() && e.Start <= part.To && (reached[a.rank] || e.Call.Persistent() && !e.Call.Collective())
 	})
 }

@@ -17,7 +17,7 @@ var alwaysAvailable = strings.Fields(`
 
 // harmless are local, and neither move a message nor bear on when one moves.
 var harmless = strings.Fields(`
-	*_c2f *_f2c *_toint *_fromint *_attr *_keyval *_errhandler *_get_name *_set_name *_get_info
+	*_c2f *_f2c *_toint *_fromint *_attr *_keyval *_errhandler *_get_name *_set_name Pcontrol *_get_info
 	Attr_* Keyval_* Errhandler_* Status_* Group_* Op_* Type_* Pack Pack_* Unpack Unpack_* Aint_* Address Grequest_*
 	Get_address Get_count Get_elements Get_elements_x Get_processor_name Get_hw_resource_info Test_cancelled
 	Comm_rank Comm_size Comm_group Comm_compare Comm_test_inter Comm_remote_* Comm_get_parent
@@ -25,8 +25,8 @@ var harmless = strings.Fields(`
 	Graphdims_get Graph_get Graph_neighbors* Graph_map Dist_graph_neighbors*
 	Wtime Wtick Query_thread Is_thread_main Alloc_mem Free_mem Reduce_local Register_datarep
 	Open_port Close_port Publish_name Unpublish_name Lookup_name Session_get_*
-	Win_get_group Win_shared_query Win_attach Win_detach Win_sync
-	File_seek File_get_amode File_get_atomicity File_get_byte_offset File_get_group File_get_position File_get_size
+	Win_get_group Win_shared_query
+	File_seek File_delete File_get_position_shared File_get_amode File_get_atomicity File_get_byte_offset File_get_group File_get_position File_get_size
 	File_get_type_extent File_get_view`)
 
 // AlwaysAvailable reports whether a procedure is legal before MPI_Init and after MPI_Finalize.

@@ -19,7 +19,22 @@ type Procedure struct {
 	Flow Flow
 	// Blocks names the sides whose buffer has a block for each peer.
 	Blocks Side
+
+	Alias   bool    // it shares the codes of the row before it, and an event has its name
+	Peeks   bool    // it reports on requests, and leaves them as they are
+	Object  string  // "win" or "file", for the calls that make or use one
+	Pointer Pointer // where a file access begins
 }
+
+// Pointer is a way of positioning a file access (14.4.1).
+type Pointer uint8
+
+// The ways.
+const (
+	ExplicitOffset Pointer = iota
+	Individual
+	Shared
+)
 
 // Class is what a procedure does.
 type Class uint8
@@ -37,6 +52,15 @@ const (
 	Constructor      // of a communicator, collective over its parent
 	Duplicator       // a constructor that keeps its parent's group
 	GroupConstructor // collective over the members of the communicator that it makes
+	Partitioned
+	OnPartitions
+	ObjectCollective // over a window or a file, without data
+	RMA
+	WindowSync
+	FileAccess
+	FileCollective
+	SplitBegin
+	SplitEnd
 	ArmciCollective
 	ArmciTransfer
 	ArmciAtomic
@@ -72,6 +96,7 @@ const (
 type Arg struct {
 	Role Role
 	Side Side
+	Name string // in text traces, where that is not its role's
 }
 
 // Side says whether an argument describes what is sent or what is received.
@@ -85,7 +110,7 @@ const (
 )
 
 // Role is what an argument is for. Roles are bits, so that they make sets.
-type Role uint32
+type Role uint64
 
 // The roles.
 const (
@@ -113,9 +138,24 @@ const (
 	Value
 	Other // the trace does not keep it
 
-	// Of ARMCI.
+	Color
+
+	// An event's Extra has these.
 
 	Target
+	Disp
+	TargetCount
+	TargetType
+	Assert
+	LockType
+	Amode
+	Path
+	Group
+	Dims
+	Partitions
+
+	// Of ARMCI, with Target.
+
 	Address
 	Data
 	Element
@@ -127,11 +167,16 @@ var roleNames = map[Role]string{
 	Buffer: "buffer", Count: "count", Counts: "counts", Displs: "displs", Type: "type", Types: "types",
 	Peer: "peer", Tag: "tag", Root: "root", Op: "op", Comm: "comm", NewComm: "new_comm", Info: "info",
 	Datatype: "datatype", Message: "message", Status: "status", Request: "request", Requests: "requests",
-	NewRequest: "new_request", Index: "index", Flag: "flag", Value: "value", Other: "other",
+	NewRequest: "new_request", Index: "index", Flag: "flag", Value: "value", Other: "other", Color: "color",
+	Target: "target", Disp: "disp", TargetCount: "target_count", TargetType: "target_type", Assert: "assert",
+	LockType: "lock", Amode: "amode", Path: "path", Group: "group", Dims: "dims", Partitions: "partitions",
 }
 
 // String names an argument of MPI's, as in "send_count" or "root".
 func (a Arg) String() string {
+	if a.Name != "" {
+		return a.Name
+	}
 	return [...]string{Send: "send_", Recv: "recv_", Both: ""}[a.Side] + roleNames[a.Role]
 }
 
@@ -152,12 +197,13 @@ func args(lists ...list) (all arguments) {
 
 func on(side Side, roles []Role) (all arguments) {
 	for _, role := range roles {
-		all = append(all, Arg{role, side})
+		all = append(all, Arg{Role: role, Side: side})
 	}
 	return all
 }
 
-func send(roles ...Role) arguments { return on(Send, roles) }
-func recv(roles ...Role) arguments { return on(Recv, roles) }
-func both(roles ...Role) arguments { return on(Both, roles) }
-func others(n int) arguments       { return slices.Repeat(arguments{{Role: Other}}, n) }
+func send(roles ...Role) arguments           { return on(Send, roles) }
+func recv(roles ...Role) arguments           { return on(Recv, roles) }
+func both(roles ...Role) arguments           { return on(Both, roles) }
+func named(name string, role Role) arguments { return arguments{{Role: role, Name: name}} }
+func others(n int) arguments                 { return slices.Repeat(arguments{{Role: Other}}, n) }

@@ -14,19 +14,23 @@ import (
 
 // spellings says how the standard's C bindings declare an argument of each role.
 var spellings = map[mpi.Role]string{
-	mpi.Buffer: `void \*(send|recv)?buf(fer)?`, mpi.Count: `int \w*count`, mpi.Counts: `int \w+counts\[\]`, mpi.Displs: `\w+ \w*displs\[\]`,
-	mpi.Type: `MPI_Datatype \w+`, mpi.Types: `MPI_Datatype \w+\[\]`, mpi.Datatype: `MPI_Datatype \*\w+`,
+	mpi.Buffer: `void \*((send|recv)?buf(fer)?|(origin|result)_addr)`, mpi.Count: `(int|MPI_Count) \w*count`, mpi.Counts: `int \w+counts\[\]`, mpi.Displs: `\w+ \w*displs\[\]`,
+	mpi.Type: `MPI_Datatype \w+`, mpi.Types: `MPI_Datatype \w+\[\]`, mpi.Datatype: `MPI_Datatype \*?\w+`,
 	mpi.Peer: `int (dest|source)`, mpi.Tag: `int \w*tag`, mpi.Root: `int root`, mpi.Op: `MPI_Op op`,
-	mpi.Comm: `MPI_Comm \*?\w+`, mpi.NewComm: `MPI_Comm \*\w+`, mpi.Info: `MPI_Info info`, mpi.Message: `MPI_Message \*message`,
+	mpi.Comm: `MPI_(Comm|Win|File) \*?\w+`, mpi.NewComm: `MPI_(Comm|Win|File) \*\w+`, mpi.Info: `MPI_Info info`, mpi.Message: `MPI_Message \*message`,
 	mpi.Status: `MPI_Status .*`, mpi.Request: `MPI_Request \*?request`, mpi.Requests: `MPI_Request \w+\[\]`,
 	mpi.NewRequest: `MPI_Request \*request`, mpi.Index: `int (\*index|array_of_indices\[\])`, mpi.Flag: `int \*(flag|outcount)`,
-	mpi.Value: `int \w+`, mpi.Other: `.*`,
+	mpi.Color: `int color`, mpi.Target: `int (target_)?rank`, mpi.Disp: `(MPI_Aint target_disp|void \*base(ptr)?|MPI_Offset \w+)`,
+	mpi.TargetCount: `(int target_count|MPI_Aint size)`, mpi.TargetType: `MPI_Datatype (target_datatype|filetype)`,
+	mpi.Assert: `int assert`, mpi.LockType: `int lock_type`, mpi.Amode: `int amode`, mpi.Path: `char \*\w+`,
+	mpi.Group: `MPI_Group group`, mpi.Dims: `int dims\[\]`, mpi.Partitions: `int \w*partition.*`,
+	mpi.Value: `(int |MPI_Offset |MPI_(Op|Group) \*)\w+`, mpi.Other: `.*`,
 }
 
 func TestRowsAgreeWithTheStandardsBindings(t *testing.T) {
 	sections := mpitest.Standard(t)
 	whole := strings.Join(slices.Collect(maps.Values(sections)), "\n")
-	for row := range mpi.Calls {
+	for row := range mpi.Everything {
 		if row.Section == "" {
 			continue
 		}

@@ -9,14 +9,19 @@ import (
 
 // invalid reports an argument that the standard rules out. It returns false, as the validators do then.
 func (c *checker) invalid(k call, format string, args ...any) bool {
-	c.rank(k.rank).invalidAt = c.rank(k.rank).cursor.Index() + 1
-	c.flagf(ruleInvalidArgument, []call{k}, format, args...)
+	return c.refuse(ruleInvalidArgument, []call{k}, format, args...)
+}
+
+// refuse reports the current call, which comes first, for a mistake that a library may refuse it for.
+func (c *checker) refuse(broken rule, calls []call, format string, args ...any) bool {
+	c.current.invalidAt = c.current.index + 1
+	c.flagf(broken, calls, format, args...)
 	return false
 }
 
 // judgeRefusal takes the library's word for a bad argument that the trace does not show.
 func (c *checker) judgeRefusal(r *rank, e *traces.Event) {
-	if e.Error.BlamesArgument() && r.invalidAt != r.cursor.Index()+1 {
+	if e.Error.BlamesArgument() && r.invalidAt != r.index+1 {
 		c.invalid(r.withArguments(), "the library refused the call with MPI_ERR_%s", strings.ToUpper(e.Error.String()))
 	}
 }
@@ -61,7 +66,7 @@ func (c *checker) validSide(o *op, m *member, b *traces.Buffer) bool {
 		return true
 	}
 	return c.validBuffer(k, b, b.Count, b.Type) && (o.mode != traces.Buffered ||
-		b.Peer == traces.ProcNull || c.validBuffering(o))
+		b.Peer == traces.ProcNull || c.validBuffering(o, m))
 }
 
 // leastTagUB is the highest tag that every library must allow (3.2.3).
@@ -90,7 +95,7 @@ func (c *checker) validBuffer(k *call, b *traces.Buffer, count int64, id traces.
 	case c.size(count, id) < 0:
 		return c.invalid(*k, "%d items of this datatype do not fit in any memory", count)
 	case b.Place == traces.At && b.Addr == 0 && k.peer != traces.ProcNull && c.types[id].TrueLB() == 0 &&
-		c.types[id].Size() > 0 && c.callFailed(c.rank(k.rank)):
+		c.types[id].Size() > 0 && c.callFailed(c.current):
 		// A scenario may use address 0, so this only explains a call that did not succeed.
 		return c.invalid(*k, "the buffer is a null pointer")
 	}
@@ -105,13 +110,14 @@ func (c *checker) callFailed(r *rank) bool {
 
 // validBuffering judges a buffered send that cannot fit even an empty buffer. A
 // trace that never attaches one may just not say so, unless the call failed.
-func (c *checker) validBuffering(o *op) bool {
-	switch r := o.owner; {
-	case r.concurrent || o.bytes <= max(r.buffer.size, 0):
+func (c *checker) validBuffering(o *op, m *member) bool {
+	r := o.owner
+	switch b := r.bufferFor(m); {
+	case r.concurrent || b.unsure || o.bytes <= max(b.size, 0):
 		return true
-	case r.buffer.size > 0:
-		return c.invalid(o.call, "the message of %d bytes does not fit the attached buffer of %d", o.bytes, r.buffer.size)
-	case r.buffer.size == 0 || (c.callFailed(r) && !c.trace.Lacking(traces.LacksBeginning)):
+	case b.size > 0:
+		return c.invalid(o.call, "the message of %d bytes does not fit the attached buffer of %d", o.bytes, b.size)
+	case b.size == 0 || (c.callFailed(r) && !c.trace.Lacking(traces.LacksBeginning)):
 		return c.invalid(o.call, "no buffer is attached for a buffered send")
 	}
 	return true

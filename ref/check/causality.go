@@ -2,7 +2,9 @@ package check
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/internal/race"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -12,12 +14,12 @@ const maxCausalRanks = 4096
 
 func (k *call) point() race.Point { return race.Point{Rank: k.rank, Index: k.index} }
 
-func (r *rank) point() race.Point { return race.Point{Rank: r.id, Index: r.cursor.Index()} }
+func (r *rank) point() race.Point { return race.Point{Rank: r.id, Index: r.index} }
 
-// startClocks gives the ranks vector clocks, which only ready sends and one-sided calls need.
+// startClocks gives the ranks vector clocks, which only ready sends, one-sided calls and files need.
 func (c *checker) startClocks() {
 	for r := range c.eachRank {
-		c.causal = c.causal || c.trace.Features(r.id)&(traces.ReadySends|traces.OneSided) != 0
+		c.causal = c.causal || c.trace.Features(r.id)&(traces.ReadySends|traces.OneSided|traces.WindowsOrFiles) != 0
 	}
 	c.causal = c.causal && len(c.ranks) <= maxCausalRanks
 	if !c.causal {
@@ -35,7 +37,7 @@ func (r *rank) snapshot() *race.Clock {
 	if r.clock == nil {
 		return nil
 	}
-	return r.clock.At(r.cursor.Index())
+	return r.clock.At(r.index)
 }
 
 func (r *rank) learn(from *race.Clock) {
@@ -51,6 +53,7 @@ func (c *checker) observe(o *op) {
 	r := o.owner
 	switch {
 	case !c.causal || o.home == nil || (o.side == sendSide && o.mode != traces.Synchronous):
+	case o.side == objectSide:
 	case o.side == collectiveSide && !o.unpaired:
 		r.learn(o.clock)
 	case o.partner != nil:
@@ -58,6 +61,13 @@ func (c *checker) observe(o *op) {
 	case o.unpaired || o.queued:
 		r.doubtClock()
 	}
+}
+
+// knownToAll reports whether every call that is yet to come follows a point.
+func (c *checker) knownToAll(p race.Point) bool {
+	return !slices.ContainsFunc(c.ranks, func(r *rank) bool {
+		return r != nil && r.id != p.Rank && (r.state != finalized || r.thread != nil) && !r.clock.Has(p)
+	})
 }
 
 // judgeReadySend asks whether anything orders the receive's posting before the send.
@@ -81,4 +91,19 @@ func (c *checker) judgeReadySend(send, recv *op) {
 	if f := c.flag(broken, send.call, recv.call); f != nil {
 		f.Message = fmt.Sprintf(message, send.rank, recv.rank)
 	}
+}
+
+// holdsAll reports whether every rank is inside a round, and learns there of all that the others have done.
+func (c *checker) holdsAll(rd *round) bool {
+	if rd.arrived != len(c.ranks) || rd.comm.broken || mpi.Of(rd.first.name).Flow != mpi.AllToAll {
+		return false
+	}
+	for i := range rd.parts {
+		p := &rd.parts[i]
+		if row := mpi.Of(p.name); p.op == nil || row.Form != mpi.Blocking || p.member.rank.concurrent ||
+			row.Class == mpi.FileCollective || row.Class == mpi.SplitBegin {
+			return false
+		}
+	}
+	return true
 }

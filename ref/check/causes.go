@@ -33,7 +33,7 @@ func (m *member) noteIfToNobody(o *op) {
 }
 
 func (c *checker) noteIfNeverStarted(req request) {
-	if p := req.persistent; p != nil && !p.started {
+	if p := req.persistent; p != nil && !p.started && p.collective == nil {
 		if m := c.member(c.rank(p.call.rank), p.call.comm); m != nil {
 			m.idle.add(p.call)
 		}
@@ -49,7 +49,7 @@ func (ch *channel) noteWildcard(recv call) {
 
 // explainUnmatched adds the likeliest cause of a send, receive or probe that nothing matches.
 func (c *checker) explainUnmatched(e *entry, o *op) {
-	if o.side != sendSide && o.side != recvSide && o.side != probeSide {
+	if o.side != sendSide && o.side != recvSide && o.side != probeSide || o.home.comm.window != nil {
 		return
 	}
 	if k, found := c.idlePartner(o, func(k call) bool { return k.peer != traces.ProcNull }); found {
@@ -96,7 +96,7 @@ func (c *checker) idlePartner(o *op, wanted func(call) bool) (call, bool) {
 		}
 		candidates := slices.Clone(m.idle)
 		for _, req := range m.rank.requests.All {
-			if req.persistent != nil && req.op == nil && req.persistent.call.comm == o.comm {
+			if req.persistent != nil && req.op == nil && req.persistent.call.comm == o.comm && req.persistent.collective == nil {
 				candidates = append(candidates, req.persistent.call)
 			}
 		}
@@ -192,7 +192,7 @@ func (c *checker) nearMiss(o *op) string {
 	}
 	note := ""
 	c.eachMember(func(m *member) {
-		if m.rank != o.owner || m == o.home || note != "" {
+		if m.rank.id != o.rank || m == o.home || m.comm.window != nil || m.comm.id == o.comm || note != "" {
 			return
 		}
 		for _, send := range m.unmatched(true, envelope{traces.AnySource, o.envelope.tag}) {

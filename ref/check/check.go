@@ -18,23 +18,27 @@ import (
 const turn = 256
 
 type checker struct {
-	trace    *traces.Trace
-	reading  reading
-	scenario bool
-	types    []typeInfo
-	names    calltext.Namer
-	comms    []*comm
-	ranks    []*rank
-	runnable []*rank
-	spareOps []*op
-	regions  regionPool
-	near     [maxNeighbours]*region // scratch space
+	trace        *traces.Trace
+	reading      reading
+	scenario     bool
+	types        []typeInfo
+	names        calltext.Namer
+	comms        []*comm
+	ranks        []*rank
+	runnable     []*rank
+	current      *rank // the one that is being run
+	spareOps     []*op
+	spareRegions []*region
+	near         [maxNeighbours]*region // scratch space
 
-	stalls    stalls
-	undecided undecided
-	anomalies []anomaly
-	causal    bool      // whether ranks keep vector clocks
-	rma       *oneSided // nil for a trace without ARMCI calls
+	stalls        stalls
+	undecided     undecided
+	anomalies     []anomaly
+	causal        bool      // whether ranks keep vector clocks
+	rma           *oneSided // nil for a trace without ARMCI calls
+	objects       *objects  // nil for one without windows and files
+	threaded      []*threads
+	misdeliveries []misdelivery
 
 	// smallest has the least size that each envelope of the whole trace carries, once a finding has needed that.
 	smallest map[*member]map[envelope]int64
@@ -74,6 +78,8 @@ func judge(t *traces.Trace, as reading) (*checker, error) {
 	c.startRanks()
 	c.startOneSided()
 	c.startClocks()
+	c.startObjects()
+	c.startThreads()
 	c.unpairMergedEnvelopes()
 	for c.runUntilStall(); c.err == nil && c.resolveStall(); {
 		c.runUntilStall()
@@ -89,6 +95,7 @@ func (c *checker) runUntilStall() {
 	for len(c.runnable) > 0 {
 		round, c.runnable = c.runnable, round[:0]
 		for _, r := range round {
+			c.current = r
 			c.step(r)
 		}
 	}

@@ -96,7 +96,7 @@ func TestChoicesAreNoFindings(t *testing.T) {
 		is("a cancel without its outcome", "", recorded,
 			"irecv peer=1 request=1; cancel request=1; request_free request=1; recv peer=1 count=8 got=1/0/8"+fin, "send peer=0 count=8"+fin),
 		is("a cancel beyond the cut", "", live, "irecv peer=1 request=1", "send peer=0 count=8"+fin),
-		is("a freed wildcard", "", recorded,
+		is("a freed wildcard", "request-leak?", recorded,
 			"irecv peer=any request=1 count=8; request_free request=1; recv peer=1 got=1/0/1"+fin, "send peer=0 count=8; send peer=0"+fin, "finalize"),
 		is("a scenario's race", "", scenario, "recv peer=any count=8; recv peer=any", "send peer=0 count=8", "send peer=0"),
 		is("overtaking allowed", "", recorded,

@@ -26,14 +26,18 @@ type round struct {
 // part is one member's call.
 type part struct {
 	call       call
-	member     *member // nil until it arrives
-	op         *op     // nil once it has been let go
+	name       traces.Call // of the collective, where call is a start
+	member     *member     // nil until it arrives
+	op         *op         // nil once it has been let go
 	stall      *stall
 	clock      *race.Clock
 	root       int32 // the root's index; negative if it does not say
 	operator   traces.Op
 	send, recv share
 	neighborhood
+	setting
+	sent   digest
+	blocks []digest // of a send buffer that has one for each peer
 }
 
 // need is whose arrival a rank's part depends on in any library: a member's index, or one of these.
@@ -45,8 +49,10 @@ const (
 	needsNeighbors
 )
 
-func (c *checker) enterCollective(r *rank, e *traces.Event) {
-	o := c.newWholeOp(r)
+func (c *checker) enterCollective(r *rank, e *traces.Event) { c.enterRound(c.newWholeOp(r), e) }
+
+func (c *checker) enterRound(o *op, e *traces.Event) {
+	r := o.owner
 	succeeded := !e.Pending && e.Error == traces.Success
 	if e.Call.MakesComm() && succeeded {
 		c.holdNewComm(r, e)
@@ -61,6 +67,9 @@ func (c *checker) enterCollective(r *rank, e *traces.Event) {
 		c.validComm(o.call, m)
 	}
 	o.done = true
+	if e.Call.Persistent() {
+		c.makeCollective(r, e, m)
+	}
 	if m != nil {
 		c.joinRound(o, m, e)
 	} else {
@@ -74,24 +83,52 @@ func (c *checker) enterCollective(r *rank, e *traces.Event) {
 	}
 }
 
+// makeCollective makes a persistent collective's request. Its starts need no order against other collectives (6.13).
+func (c *checker) makeCollective(r *rank, e *traces.Event, m *member) {
+	p := &persistent{call: r.withArguments(), collective: new(e.Clone())}
+	if m != nil {
+		p.lane = c.lane(m, m.collectives)
+	}
+	c.bind(r, e, request{persistent: p})
+}
+
+func (c *checker) startCollective(o *op, p *persistent, sent traces.Payload) {
+	o.peer, o.count, o.datatype, o.done = p.call.peer, p.call.count, p.call.datatype, true
+	if p.lane == nil {
+		o.owner.doubtClock()
+		return
+	}
+	p.collective.Send.Payload = sent
+	c.joinRound(o, p.lane, p.collective)
+}
+
+// onlyPrepares reports whether a call on a communicator makes a persistent collective, and moves no data.
+func (k *comm) onlyPrepares(name traces.Call) bool { return name.Persistent() && !k.isLane }
+
 func (c *checker) joinRound(o *op, m *member, e *traces.Event) {
 	k := m.comm
 	o.home, o.unpaired = m, true
 	sends, receives := significant(e, m)
-	if !c.validCollective(o.call, m, e, sends, receives) || (e.Error != traces.Success && e.Error != traces.ErrTruncate) {
+	// Calls on files fail in the ordinary course of things, and their errors return.
+	failed := e.Error != traces.Success && e.Error != traces.ErrTruncate && mpi.Of(e.Call).Object != "file"
+	if !c.validCollective(o.call, m, e, sends, receives) || failed {
 		c.breakComm(k)
 	}
 	if k.broken {
 		return
 	}
-	c.trackCollective(o, m, e, sends, receives)
+	if !k.onlyPrepares(e.Call) {
+		c.trackCollective(o, m, e, sends, receives)
+	}
 	rd := k.round(m.collectives)
 	m.collectives++
 	p := &rd.parts[m.Index]
 	p.call, p.member, p.op, p.stall, p.root, p.operator = o.call, m, o, nil, comms.Root(e, m.Place), e.Op
 	p.send.set(&e.Send, sends)
 	p.recv.set(&e.Recv, receives)
+	p.name, p.setting = e.Call, settingOf(e)
 	p.setNeighbors(e.Neighbors)
+	p.setDigests(e)
 	o.round, o.queued, o.done, o.unpaired, o.needs = rd, true, false, false, c.dataFlow(p)
 	rd.arrived++
 	if c.causal {
@@ -137,7 +174,17 @@ func (c *checker) closeRound(rd *round) {
 	if c.rma != nil && c.closesEpoch(rd) {
 		c.judgeEpoch()
 	}
+	if c.objects != nil && c.holdsAll(rd) {
+		c.objects.Judge()
+		c.objects.EndEpoch()
+	}
 	agreed := !rd.comm.broken && c.judgeAgreement(rd)
+	if lane := rd.comm.lanes[rd.ordinal]; lane != nil && !agreed {
+		lane.broken = true
+	}
+	if agreed && rd.arrived == len(rd.parts) {
+		c.expectDeliveries(rd)
+	}
 	for i := range rd.parts {
 		p := &rd.parts[i]
 		if p.stall != nil && agreed && rd.arrived == len(rd.parts) {
@@ -163,11 +210,11 @@ func (c *checker) releasePart(rd *round, p *part) {
 	p.op, p.stall, o.round, o.queued = nil, o.stall, nil, false
 	o.unpaired = rd.comm.broken || !rd.supplies(o)
 	switch {
-	case mpi.Of(p.call.name).Flow == mpi.Neighbors:
+	case mpi.Of(p.name).Flow == mpi.Neighbors:
 		if o.needs == needsNeighbors {
 			o.clock = rd.clockOfSources(p)
 		}
-	case !p.call.name.Rooted() || (p.root == p.member.Index) == (mpi.Of(p.call.name).Flow == mpi.AllToRoot):
+	case !p.name.Rooted() || (p.root == p.member.Index) == (mpi.Of(p.name).Flow == mpi.AllToRoot):
 		o.clock = rd.clock
 		if c.rma != nil && o.needs != needsEveryone {
 			c.rma.Exact = false // the clock may claim more order than the call gives
@@ -217,12 +264,14 @@ func significant(e *traces.Event, m *member) (sends, receives bool) {
 
 // dataFlow names members without whose data the part cannot finish. It may name too few, never too many.
 func (c *checker) dataFlow(p *part) need {
-	m, row := p.member, mpi.Of(p.call.name)
+	m, row := p.member, mpi.Of(p.name)
 	sources := row.Flow.Sources(m.Place, p.root)
 	switch {
+	case row.Object != "" || m.comm.onlyPrepares(p.name):
+		return needsNobody
 	case row.Flow == mpi.Neighbors && c.receivesData(p):
 		return needsNeighbors
-	case sources.Len() == 0 || p.call.name.Blocking() != traces.Barrier && !c.receivesData(p):
+	case sources.Len() == 0 || p.name.Blocking() != traces.Barrier && !c.receivesData(p):
 		return needsNobody
 	case m.Inter():
 		return need(sources.First)
@@ -236,9 +285,9 @@ func (c *checker) dataFlow(p *part) need {
 func (c *checker) receivesData(p *part) bool {
 	in := p.incoming()
 	switch {
-	case !in.significant || p.member.rank.event.Error != traces.Success:
+	case !in.significant || p.op.owner.event.Error != traces.Success:
 		return false
-	case mpi.Of(p.call.name).Scatters():
+	case mpi.Of(p.name).Scatters():
 		return c.shareSize(in, int(p.member.me)) > 0
 	}
 	for peer := range max(len(in.counts), 1) {
@@ -257,7 +306,14 @@ func (c *checker) validCollective(k call, m *member, e *traces.Event, sends, rec
 		return c.invalid(k, "the root is %s, and %s has ranks 0 to %d", c.peerText(k), c.names.Comm(k.comm), len(m.peers)-1)
 	case row.Takes(mpi.Op) && e.Op == traces.OpNull && (sends || receives):
 		return c.invalid(k, "the operator is MPI_OP_NULL, or has been freed")
-	case row.Flow == mpi.Neighbors && !c.validNeighborhood(k, m, e):
+	case row.Object != "":
+		return true // its own rules have judged it
+	case row.MakesComm():
+		return c.validConstructor(k, m, e)
+	case row.Flow == mpi.Neighbors:
+		return c.validNeighborhood(k, m, e) && c.validShare(k, &e.Send, row.Varies(mpi.Send), len(e.Neighbors.Destinations)) &&
+			c.validShare(k, &e.Recv, row.Varies(mpi.Recv), len(e.Neighbors.Sources))
+	case row.Takes(mpi.Op) && (sends || receives) && !c.validOperator(k, e.Op, operandType(e, receives)):
 		return false
 	case row.Flow.IsPrefix() && m.Inter():
 		return c.invalid(k, "a scan needs an intra-communicator")
@@ -287,30 +343,4 @@ func (c *checker) validShare(k call, b *traces.Buffer, lists bool, peers int) bo
 		}
 	}
 	return true
-}
-
-// trackCollective watches the buffers of the regular collectives. Those with displacements are left alone.
-func (c *checker) trackCollective(o *op, m *member, e *traces.Event, sends, receives bool) {
-	row := mpi.Of(e.Call)
-	if row.Flow == mpi.Neighbors {
-		c.trackNeighborhood(o, e)
-		return
-	}
-	if row.Takes(mpi.Counts) || row.Scatters() {
-		return
-	}
-	track := func(slot int, side mpi.Side, b *traces.Buffer, writes bool) {
-		switch {
-		case row.Blocks&side == 0:
-			c.track(o, slot, b, b.Count, writes)
-		case b.Count < 1<<40:
-			c.track(o, slot, b, b.Count*int64(m.Peers.Len()), writes)
-		}
-	}
-	if sends {
-		track(0, mpi.Send, &e.Send, row.Flow == mpi.RootToAll && comms.Root(e, m.Place) != m.Index)
-	}
-	if receives && (row.Flow != mpi.ExclusivePrefix || m.me > 0) {
-		track(1, mpi.Recv, &e.Recv, true)
-	}
 }

@@ -1,7 +1,10 @@
 package check
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
@@ -43,9 +46,9 @@ func (c *checker) sameCollective(rd *round, p *part) bool {
 		rd.rooted = p
 	}
 	switch first := rd.first; {
-	case p.call.name != first.call.name:
+	case p.name != first.name:
 		c.flagf(ruleCollectiveOrder, []call{first.call, p.call}, "rank %d calls %s where rank %d calls %s",
-			first.call.rank, first.call.name.MPIName(), p.call.rank, p.call.name.MPIName())
+			first.call.rank, c.mpiName(first.call), p.call.rank, c.mpiName(p.call))
 	case p.root >= 0 && p.root != rd.rooted.root:
 		c.flagf(ruleCollectiveArguments, []call{rd.rooted.call, p.call}, "ranks %d and %d name different roots",
 			rd.rooted.call.rank, p.call.rank)
@@ -57,12 +60,13 @@ func (c *checker) sameCollective(rd *round, p *part) bool {
 
 // judgeAgreement compares what each member that has arrived sends with what its peers expect.
 func (c *checker) judgeAgreement(rd *round) bool {
-	name := rd.first.call.name.Blocking()
-	if !name.Collective() || name == traces.Barrier {
-		return true
-	}
-	if mpi.Of(name).Flow == mpi.Neighbors {
+	switch name := rd.first.name.Blocking(); {
+	case mpi.Of(name).Flow == mpi.Neighbors || name == traces.DistGraphCreateAdjacent:
 		return c.judgeEdges(rd)
+	case !name.Collective():
+		return c.sameSetting(rd)
+	case name == traces.Barrier:
+		return true
 	}
 	var firsts [2]*part // of each group
 	groupOf := func(p *part) int { return int(min(p.member.Local.First, 1)) }
@@ -84,9 +88,48 @@ func (c *checker) judgeAgreement(rd *round) bool {
 	return agreed
 }
 
+// setting is an argument that must be the same on every rank.
+type setting struct {
+	what  string
+	value int64
+}
+
+func settingOf(e *traces.Event) setting {
+	if e.Extra == nil {
+		return setting{}
+	}
+	switch x := e.Extra; e.Call {
+	case traces.CartCreate:
+		return setting{"dimensions", int64(traces.Digest(fmt.Append(nil, x.List)))}
+	case traces.WinFence:
+		return setting{"MPI_MODE_NOPRECEDE or MPI_MODE_NOSUCCEED", int64(x.Modes & (traces.NoPrecede | traces.NoSucceed))}
+	case traces.FileOpen:
+		return setting{"access modes", int64(x.Modes)}
+	case traces.FileSetView:
+		return setting{"data representations", int64(traces.Digest([]byte(strings.ToLower(cmp.Or(x.Path, "native")))))}
+	case traces.FileSetSize, traces.FilePreallocate, traces.FileSeekShared:
+		return setting{mpi.Of(e.Call).Value + "s", e.Value}
+	case traces.FileSetAtomicity:
+		return setting{"flags", min(max(e.Value, -e.Value), 1)}
+	}
+	return setting{}
+}
+
+func (c *checker) sameSetting(rd *round) bool {
+	first := rd.first
+	for i := 0; i < len(rd.parts) && first.what != ""; i++ {
+		if p := &rd.parts[i]; p.member != nil && p.what != "" && p.setting != first.setting {
+			c.flagf(ruleSameSetting, []call{first.call, p.call}, "ranks %d and %d differ in their %s",
+				first.call.rank, p.call.rank, p.what)
+			return false
+		}
+	}
+	return true
+}
+
 // judgePart compares p with every peer where the counts may differ by peer, and otherwise with one.
 func (c *checker) judgePart(rd *round, p, own, peer *part) bool {
-	row, me := mpi.Of(p.call.name), int(p.member.me)
+	row, me := mpi.Of(p.name), int(p.member.me)
 	var root *part
 	if p.root >= 0 && rd.parts[p.root].member != nil {
 		root = &rd.parts[p.root]
@@ -124,7 +167,7 @@ func (c *checker) judgePart(rd *round, p, own, peer *part) bool {
 
 // incoming is the receive side, or a broadcast's one buffer.
 func (p *part) incoming() *share {
-	if mpi.Of(p.call.name).On(mpi.Recv) == 0 {
+	if mpi.Of(p.name).On(mpi.Recv) == 0 {
 		return &p.send
 	}
 	return &p.recv

@@ -20,6 +20,11 @@ type comm struct {
 	// broken says that the members' collectives are out of step, so that later ones cannot be paired.
 	broken bool
 	node   *node // in the wait-for graph: any member
+
+	lanes               map[int64]*comm
+	isLane, partitioned bool
+	window              *window
+	file                *file
 }
 
 // member is one process in one communicator.
@@ -32,6 +37,12 @@ type member struct {
 	collectives int64
 	idle        idleCalls
 	mailbox
+
+	buffer   *attachedBuffer  // its own for buffered sends
+	opened   map[stream]int64 // how many partitioned requests it has made
+	window   *windowPart
+	lockedBy lockers
+	file     *filePart
 }
 
 func (m *member) isPeer(r traces.CommRank) bool { return uint(r) < uint(len(m.peers)) }
@@ -86,6 +97,20 @@ func (c *checker) comm(r *rank, id traces.CommID) *comm {
 	c.undecided.overtaking = c.undecided.overtaking || k.overtaking
 	*slot = k
 	return k
+}
+
+// lane returns m as a member of a duplicate of its communicator, which the program never sees.
+func (c *checker) lane(m *member, number int64) *member {
+	k := m.comm
+	if k.lanes[number] == nil {
+		if k.lanes == nil {
+			k.lanes = map[int64]*comm{}
+		}
+		k.lanes[number] = &comm{Comm: k.Comm, id: k.id, members: make([]*member, len(k.members)),
+			broken: k.broken, isLane: true, partitioned: number < 0}
+		c.comms = append(c.comms, k.lanes[number])
+	}
+	return c.memberAt(k.lanes[number], m.Index)
 }
 
 // eachMember visits every member that has been used, in a fixed order.

@@ -18,6 +18,7 @@ type typeInfo struct {
 	disjointTo int64 // this many items are known to name no byte twice
 	// low and high bound spanOf items, the count that was last asked for.
 	spanOf, low, high int64
+	operand           *operand // once it has been one
 }
 
 // DefineTypes builds the datatypes of a trace's table, in its order.

@@ -26,11 +26,13 @@ const (
 	probeSide      = calltext.Probe
 	remoteSide     = calltext.Remote
 	collectiveSide = calltext.Collective
+	objectSide     = calltext.Object
+	threadSide     = calltext.None // of a thread that waits for its turn
 )
 
 // here is the rank's current call, without its arguments.
 func (r *rank) here() call {
-	return call{rank: r.id, index: r.cursor.Index(), name: r.event.Call,
+	return call{rank: r.id, index: r.index, name: r.event.Call,
 		procedure: r.procedure, site: r.event.Site, comm: r.event.Comm}
 }
 
@@ -41,7 +43,7 @@ func (r *rank) sideOf(s calltext.Side, b *traces.Buffer) (k call) {
 
 // describe is sideOf in place, which spares every operation a copy.
 func (k *call) describe(r *rank, s calltext.Side, b *traces.Buffer) {
-	k.rank, k.index, k.name, k.site, k.comm = r.id, r.cursor.Index(), r.event.Call, r.event.Site, r.event.Comm
+	k.rank, k.index, k.name, k.site, k.comm = r.id, r.index, r.event.Call, r.event.Site, r.event.Comm
 	k.side, k.peer, k.tag, k.count, k.datatype = s, b.Peer, b.Tag, b.Count, b.Type
 }
 
@@ -64,12 +66,7 @@ func (c *checker) event(k call) Event {
 		File: site.File, Module: site.Module, Text: c.text(k)}
 }
 
-func (c *checker) text(k call) string {
-	if k.procedure != 0 {
-		return c.mpiName(k)
-	}
-	return c.names.Text(k.arguments())
-}
+func (c *checker) text(k call) string { return c.names.TextAs(k.arguments(), k.procedure) }
 
 func (c *checker) mpiName(k call) string  { return c.names.Name(k.name, k.procedure) }
 func (c *checker) peerText(k call) string { return c.names.Peer(k.arguments()) }

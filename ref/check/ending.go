@@ -12,20 +12,25 @@ var everything = envelope{traces.AnySource, traces.AnyTag}
 
 // judgeEnd judges what is still under way when no rank has anything left to do.
 func (c *checker) judgeEnd() {
-	for r := range c.eachRank {
+	c.chooseLastThreads()
+	for r := range c.eachThread {
 		c.judgeLostMessages(r)
 	}
 	if c.rma != nil {
 		c.judgeEpoch()
 	}
+	if c.objects != nil {
+		c.endObjects()
+	}
 	c.judgePolling()
 	standing := c.positions()
 	holders := c.describeHolders()
-	for r := range c.eachRank {
+	for r := range c.eachThread {
 		c.abandon(r)
 	}
 	c.eachMember(c.judgeMailbox)
 	c.judgeAnomalies()
+	c.judgeMisdeliveries()
 	for _, k := range c.comms {
 		if k != nil {
 			c.judgeOpenRounds(k)
@@ -47,11 +52,13 @@ func (c *checker) abandon(r *rank) {
 			c.retire(o)
 		}
 	}
-	for _, req := range r.requests.All {
+	for id, req := range r.requests.All {
 		c.drop(req.op)
+		r.requests.Set(id, request{persistent: req.persistent})
 	}
-	for _, o := range r.messages.All {
+	for id, o := range r.messages.All {
 		c.retire(o)
+		r.messages.Set(id, nil)
 	}
 	for r.state == deadlocked && c.advance(r) {
 		switch e := r.event; {
@@ -86,6 +93,8 @@ func (c *checker) judgeLostMessages(r *rank) {
 	for _, o := range r.waiting {
 		switch p := o.partner; {
 		case o.home == nil && !r.waitsAny:
+		case o.home != nil && o.home.comm.window != nil:
+			return
 		case p != nil && p.owner.insideLibrary() && (p.started || o.side != sendSide):
 			bytes += min(o.bytes, p.bytes, 1<<40)
 			if o.side != sendSide && lost == nil && !o.result.seen {
@@ -114,12 +123,12 @@ func (c *checker) judgePolling() {
 	if !c.stoodStill(0) || c.trace.Damage != nil {
 		return
 	}
-	for r := range c.eachRank {
+	for r := range c.eachThread {
 		if r.state == openEnded && !r.polling() && !r.insideLibrary() {
 			return // it may be computing what the others wait for
 		}
 	}
-	for r := range c.eachRank {
+	for r := range c.eachThread {
 		if !r.polling() {
 			continue
 		}
@@ -145,19 +154,21 @@ func (c *checker) flagNoSuchMessage(o *op) {
 func (c *checker) judgeMailbox(m *member) {
 	phantoms := false
 	for _, recv := range m.unmatched(false, everything) {
-		if recv.is(forced) {
+		if recv.is(forced) && m.comm.window == nil {
 			phantoms = true
 			c.flagNoSuchMessage(recv)
 		}
 	}
-	if m.rank.state != finalized || phantoms {
+	if c.rank(m.rank.id).state != finalized || phantoms {
 		return // the library's wrong status may stand for the messages that are left
 	}
 	for _, send := range m.unmatched(true, everything) {
 		if send.is(inDeadlock) || (m.doubts != nil && m.holdsBack(send)) {
 			continue
 		}
-		if e, first := c.record(ruleUnmatchedSend, 0, []call{send.call}); first {
+		if m.comm.window != nil {
+			c.flagUnmatchedStart(send)
+		} else if e, first := c.record(ruleUnmatchedSend, 0, []call{send.call}); first {
 			e.Message = fmt.Sprintf("rank %d never receives a message from rank %d", m.rank.id, send.rank)
 			c.explainUnmatched(e, send)
 		}
@@ -179,7 +190,7 @@ func (c *checker) judgeOpenRounds(k *comm) {
 		}
 		if first := rd.first.call; !rd.inDeadlock {
 			c.flagf(ruleCollectiveOrder, []call{first}, "rank %d calls %s, and %s reached MPI_Finalize without it",
-				first.rank, first.name.MPIName(), traces.FormatRanks(gone))
+				first.rank, c.mpiName(first), traces.FormatRanks(gone))
 		}
 		return
 	}

@@ -1,6 +1,8 @@
 package check
 
 import (
+	"strings"
+
 	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -17,19 +19,36 @@ const (
 )
 
 type life struct {
-	phase     phase
-	inSession bool  // a session makes calls legal at any time (11.3)
-	first     *call // its first call, if that was not MPI_Init
-	skipped   int64 // one more than the index of its last call that is flagged, and has no effect
+	phase      phase
+	sessions   int // that are open, and make calls legal at any time (11.3)
+	hadSession bool
+	first      *call // its first call, if that was not MPI_Init
+	skipped    int64 // one more than the index of its last call that is flagged, and has no effect
 
 	finalizer   int32 // the thread
 	finalizedAt traces.Time
 	finalizing  bool // MPI_Finalize never returned
 }
 
-func (l *life) finalize(r *rank) {
-	e := r.event
-	l.phase, l.finalizer, l.finalizedAt, l.finalizing = afterFinalize, e.Thread, e.Start+e.Duration, e.Pending
+// follow notes the effect of a call that begins or ends the world model or a session.
+func (l *life) follow(e *traces.Event) {
+	switch {
+	case e.Call == traces.Init:
+		l.phase = max(l.phase, afterInit)
+	case e.Call == traces.Finalize:
+		l.phase, l.finalizer, l.finalizedAt, l.finalizing = afterFinalize, e.Thread, e.Start+e.Duration, e.Pending
+	case e.Pending || e.Error != traces.Success:
+	case e.Call == traces.SessionInit:
+		l.sessions, l.hadSession = l.sessions+1, true
+	case e.Call == traces.SessionFinalize:
+		l.sessions = max(l.sessions-1, 0)
+	}
+}
+
+// isOver reports whether all that the process has initialized is finalized.
+func (l *life) isOver() bool {
+	return l.sessions == 0 && (l.phase == afterFinalize || l.phase == beforeInit && l.hadSession) ||
+		l.phase == afterFinalize && !l.hadSession
 }
 
 // finalizesForStop reports whether the rank calls MPI_Finalize only because it was told to stop.
@@ -46,20 +65,20 @@ func (c *checker) finalizesForStop(r *rank) bool {
 			stop.Reason == traces.Interrupted && r.event.Start > stop.At-headStart)
 }
 
-func (l *life) skipsCall(r *rank) bool { return l.skipped == r.cursor.Index()+1 }
+func (l *life) skipsCall(r *rank) bool { return l.skipped == r.index+1 }
 
 // isMisplaced reports a call that is known to lie before MPI_Init or after MPI_Finalize.
 func (c *checker) isMisplaced(r *rank, e *traces.Event) bool {
 	l := &r.life
 	switch {
-	case l.phase == beforeInit && c.trace.Process(r.id).Early && r.cursor.Index() == 0:
+	case l.phase == beforeInit && c.trace.Process(r.id).Early && r.index == 0:
 		c.flagEarly(r.withArguments())
 	case l.phase == beforeInit:
-		if l.first == nil && e.Call != traces.Init && needsInit(e) {
+		if l.first == nil && e.Call != traces.Init && l.sessions == 0 && needsInit(e) {
 			l.first = new(r.withArguments())
 		}
 		return false
-	case l.inSession || !needsInit(e):
+	case l.sessions > 0 || !needsInit(e):
 		return false
 	case e.Thread != l.finalizer && (l.finalizing || e.Start <= l.finalizedAt):
 		return false // another thread's call is listed when it ends
@@ -67,15 +86,16 @@ func (c *checker) isMisplaced(r *rank, e *traces.Event) bool {
 		k := r.withArguments()
 		c.flagf(ruleAfterFinalize, []call{k}, "%s is called after MPI_Finalize", c.mpiName(k))
 	}
-	l.skipped = r.cursor.Index() + 1
+	l.skipped = r.index + 1
 	return true
 }
 
 func needsInit(e *traces.Event) bool {
-	return e.Access == nil && e.Call != traces.Compute && (e.Call != traces.Unmodelled ||
+	return e.Access == nil && e.Call != traces.Compute && e.Call != traces.SessionInit && (e.Call != traces.Unmodelled ||
 		!mpi.AlwaysAvailable(e.Name) && !opensSession(e))
 }
 
+// opensSession is for a session that is known only by name, and so is never seen to end.
 func opensSession(e *traces.Event) bool { return e.Name == "session_init" }
 
 func (c *checker) flagEarly(k call) {
@@ -88,7 +108,7 @@ func (c *checker) initialize(r *rank) {
 		c.flagf(ruleInitOnce, []call{r.here()}, "MPI is initialized a second time")
 	case l.phase == afterFinalize:
 		return
-	case l.first != nil && !l.inSession:
+	case l.first != nil:
 		c.flagEarly(*l.first)
 	}
 	r.life.phase = afterInit
@@ -96,7 +116,10 @@ func (c *checker) initialize(r *rank) {
 
 // countUnmodelled notes a call that is not judged. A query is in a trace only because the rank died in it.
 func (c *checker) countUnmodelled(r *rank, e *traces.Event) {
-	r.life.inSession = r.life.inSession || opensSession(e)
+	if opensSession(e) {
+		r.life.sessions++
+	}
+	r.buffer.unsure = r.buffer.unsure || strings.Contains(e.Name, "_buffer") || strings.HasPrefix(e.Name, "buffer_")
 	if !e.Pending || !mpi.Harmless(e.Name) {
 		c.report.Unmodelled[e.Name]++
 	}

@@ -75,7 +75,7 @@ func (c *checker) judgeExits() {
 
 // reachesFinalize also holds of a rank that the checker left in a deadlock, if its trace goes on to there.
 func (r *rank) reachesFinalize() bool {
-	return r.life.phase == afterFinalize || (r.event != nil && r.event.Call == traces.Finalize)
+	return r.life.isOver() || (r.event != nil && r.event.Call == traces.Finalize && r.life.sessions == 0)
 }
 
 func (c *checker) flagNoFinalize(d death) {
@@ -172,14 +172,14 @@ func (c *checker) endsInCall(d death) bool {
 
 // errorAt returns an error that names the call in which a rank stopped, or an operation that it waited for there.
 func (c *checker) errorAt(r *rank) *entry {
-	indexes := []int64{r.cursor.Index()}
+	indexes := append([]int64{r.index}, r.polled...)
 	for _, o := range r.waiting {
 		indexes = append(indexes, o.index)
 	}
 	for _, e := range c.findings.list {
 		last, named := e.latest[r.id]
 		endsJobs := e.Kind == Truncation || e.Kind == InvalidArgument || e.Kind == CollectiveMismatch ||
-			e.Kind == Lifecycle || e.Kind == BufferOverlap
+			e.Kind == Lifecycle || e.Kind == BufferOverlap || e.Kind == Epoch || e.Kind == OutOfBounds || e.Kind == ThreadSafety
 		if endsJobs && e.Severity == Error && named && slices.Contains(indexes, last) {
 			return e
 		}

@@ -5,13 +5,48 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
 
-// handle is a communicator or a datatype that a rank has made. Equal types share one.
+// handle is an object that a rank has made. Equal datatypes share one.
 type handle struct {
-	comm     traces.CommID
-	datatype traces.TypeID
+	kind handleKind
+	id   int64
+}
+
+type handleKind uint8
+
+const (
+	aDatatype handleKind = iota
+	aCommunicator
+	aGroup
+	anOperator
+	aWindow
+	aFile
+)
+
+var leaked = [...]string{
+	aDatatype: "a datatype is never freed", aCommunicator: "a communicator is never freed",
+	aGroup: "a group is never freed", anOperator: "an operator is never freed",
+	aWindow: "a window is never freed", aFile: "a file is never closed",
+}
+
+func countedHandle(e *traces.Event) handle {
+	if e.Call == traces.OpCreate || e.Call == traces.OpFree {
+		return handle{anOperator, e.Value}
+	}
+	return handle{aGroup, e.Value}
+}
+
+func commHandle(e *traces.Event, id traces.CommID) handle {
+	switch mpi.Of(e.Call).Object {
+	case "win":
+		return handle{aWindow, int64(id)}
+	case "file":
+		return handle{aFile, int64(id)}
+	}
+	return handle{aCommunicator, int64(id)}
 }
 
 type made struct {
@@ -19,30 +54,29 @@ type made struct {
 	live int64
 }
 
-func (r *rank) hold(h handle) {
+func (r *rank) hold(h handle)    { r.countHandle(h, +1) }
+func (r *rank) release(h handle) { r.countHandle(h, -1) }
+
+// countHandle lets a count fall below zero where one thread may be run to a free before another has made the object.
+func (r *rank) countHandle(h handle, change int64) {
+	m := r.handles[h]
+	m.live += change
+	if m.live == 1 && change > 0 {
+		m.call = r.here()
+	}
+	if m.live == 0 || m.live < 0 && r.thread == nil {
+		delete(r.handles, h)
+		return
+	}
 	if r.handles == nil {
 		r.handles = map[handle]made{}
 	}
-	m, held := r.handles[h]
-	if !held {
-		m.call = r.here()
-	}
-	m.live++
 	r.handles[h] = m
 }
 
 func (c *checker) holdNewComm(r *rank, e *traces.Event) {
 	if e.NewComm > traces.Self && !c.rma.mayBeItsGroup(e) {
-		r.hold(handle{comm: e.NewComm})
-	}
-}
-
-func (r *rank) release(h handle) {
-	if m := r.handles[h]; m.live > 1 {
-		m.live--
-		r.handles[h] = m
-	} else {
-		delete(r.handles, h)
+		r.hold(commHandle(e, e.NewComm))
 	}
 }
 
@@ -58,18 +92,18 @@ func (c *checker) judgeLeaks(r *rank) {
 		return cmp.Compare(r.handles[a].call.index, r.handles[b].call.index)
 	})
 	for _, h := range held {
-		m, what := r.handles[h], "a communicator"
-		if h.comm == traces.World {
-			what = "a datatype"
+		m := r.handles[h]
+		if m.live < 0 {
+			continue
 		}
 		e, first := c.record(ruleHandleLeak, 0, []call{m.call})
 		e.times[r.id] += m.live - 1
 		if first {
-			e.Message = what + " is never freed"
+			e.Message = leaked[h.kind]
 		}
 	}
 	clear(r.handles)
-	r.requests, r.messages = rank{}.requests, rank{}.messages
+	r.requests, r.messages = process{}.requests, process{}.messages
 }
 
 // leakRequest reports a request whose variable is overwritten, or still set at the end.

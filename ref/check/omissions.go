@@ -19,8 +19,8 @@ var gaps = map[traces.Gap]Omission{
 	traces.LacksCalls: {CallsMissing,
 		"leaves out messages, or parts of them, so matching and progress are not judged", recordIt},
 	traces.LacksProcesses: {CallsMissing,
-		"leaves out spawned processes, a second job of the command, or a session's calls",
-		"record each launch by itself; spawned processes and sessions cannot be recorded"},
+		"leaves out spawned processes, a second job of the command, or what follows the end of MPI",
+		"record each launch by itself; spawned processes cannot be recorded"},
 	traces.LacksCollectives: {DetailMissing,
 		"gives collectives only roughly, so they are not judged", recordIt},
 	traces.LacksWildcards: {DetailMissing,
@@ -54,6 +54,9 @@ func (c *checker) listOmissions() {
 	if c.rma != nil {
 		c.listOneSided()
 	}
+	if c.objects != nil {
+		c.listObjects()
+	}
 	for _, gap := range c.trace.Lacks {
 		known, isKnown := gaps[gap]
 		if !isKnown {
@@ -64,7 +67,7 @@ func (c *checker) listOmissions() {
 	t, u := c.trace, &c.undecided
 	if len(concurrent) > 0 && !t.Lacking(traces.LacksCalls) {
 		c.leaveUndecided(OrderUndecided, "record a run in which one thread of each rank calls MPI",
-			"several threads call MPI on %s: their calls have no order, so their messages are not judged",
+			"several threads call MPI and ARMCI on %s: their calls have no order, so their messages are not judged",
 			traces.FormatRanks(concurrent))
 	}
 	if len(incomplete) > 0 {
@@ -91,6 +94,11 @@ func (c *checker) listOmissions() {
 		c.leaveUndecided(OrderUndecided, "give each request its own tag, or start them one by one",
 			"requests that one MPI_Startall may have started in any order (%d): "+
 				"their messages are not paired with their receives", u.competing)
+	}
+	if u.contested > 0 {
+		c.leaveUndecided(OrderUndecided, "give each thread its own tags, or its own communicator",
+			"envelopes that several threads of a rank send or receive with (%d): "+
+				"their messages are not paired with their receives", u.contested)
 	}
 	if u.readySends > 0 {
 		c.leaveUndecided(OrderUndecided, "order them by a message or a barrier, which the trace shows",

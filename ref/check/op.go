@@ -21,6 +21,10 @@ type op struct {
 
 	round *round // of a collective
 	needs need
+
+	// detail is a collective's *delivery, the *transfer of a window's or a file's request, the *lockEpoch that
+	// a call waits for, the *epochAtTarget that a message ends, or the thread, as a *rank, whose turn comes first.
+	detail any
 }
 
 // progress is how far an operation has come.
@@ -49,6 +53,8 @@ const (
 	spoiled          // the program's own mistake explains wrong bytes
 	forced           // the real run completed it, though it could not have
 	inDeadlock
+	resumed // a buffered send that its owner had seen the last of, and that a flush waits for
+	unready // a partitioned send, some of whose partitions are
 )
 
 func (p *progress) is(m mark) bool { return p.marks&m != 0 }
@@ -139,6 +145,9 @@ func (c *checker) complete(o *op) {
 // retire ends the owner's interest in o.
 func (c *checker) retire(o *op) {
 	c.untrack(o)
+	if o.detail != nil {
+		c.endTransfer(o)
+	}
 	o.interest = retired
 	c.recycle(o)
 }

@@ -38,7 +38,7 @@ func (c *checker) transfer(r *rank, e *traces.Event) {
 	var first, second *op
 	if e.Call.Receives() {
 		first = c.newOp(r, recvSide, &e.Recv)
-		c.startReceive(first, &e.Recv, receiveChoice(e))
+		c.startReceive(first, c.member(r, e.Comm), &e.Recv, receiveChoice(e))
 	}
 	if e.Call.Sends() {
 		b := &e.Send
@@ -47,7 +47,7 @@ func (c *checker) transfer(r *rank, e *traces.Event) {
 			copied.Place, b = traces.Fresh, &copied
 		}
 		first, second = c.newOp(r, sendSide, b), first
-		c.startSend(first, b, e.Call.Mode(), choiceAt(e, 0))
+		c.startSend(first, c.member(r, e.Comm), b, e.Call.Mode(), choiceAt(e, 0))
 	}
 	c.judgeRefusal(r, e)
 	if e.Call.Nonblocking() {
@@ -68,10 +68,9 @@ func (c *checker) countSend(b *traces.Buffer) {
 	}
 }
 
-func (c *checker) startSend(o *op, b *traces.Buffer, mode traces.SendMode, pick choice) {
+func (c *checker) startSend(o *op, m *member, b *traces.Buffer, mode traces.SendMode, pick choice) {
 	c.countSend(b)
 	r := o.owner
-	m := c.member(r, o.comm)
 	o.mode, o.bytes, o.payload = mode, c.size(b.Count, b.Type), digestOf(&b.Payload)
 	if !c.validSide(o, m, b) {
 		pick = undecidedChoice
@@ -92,15 +91,14 @@ func (c *checker) startSend(o *op, b *traces.Buffer, mode traces.SendMode, pick 
 	default:
 		c.track(o, 0, b, b.Count, false)
 		if mode == traces.Buffered {
-			r.buffer.add(o)
+			r.bufferFor(m).add(o)
 		}
 		c.send(o)
 	}
 }
 
 // prepareReceive gives a receive or a probe its envelope, and reports whether it takes part in matching.
-func (c *checker) prepareReceive(o *op, b *traces.Buffer, pick choice) (matches bool) {
-	m := c.member(o.owner, o.comm)
+func (c *checker) prepareReceive(o *op, m *member, b *traces.Buffer, pick choice) (matches bool) {
 	o.bytes, o.envelope = c.size(b.Count, b.Type), envelope{b.Peer, b.Tag}
 	if !c.validSide(o, m, b) {
 		pick = undecidedChoice
@@ -128,9 +126,9 @@ func (c *checker) prepareReceive(o *op, b *traces.Buffer, pick choice) (matches 
 	return true
 }
 
-func (c *checker) startReceive(o *op, b *traces.Buffer, pick choice) {
+func (c *checker) startReceive(o *op, m *member, b *traces.Buffer, pick choice) {
 	o.started = true
-	if c.prepareReceive(o, b, pick) {
+	if c.prepareReceive(o, m, b, pick) {
 		c.track(o, 0, b, b.Count, true)
 		c.receive(o)
 	}
@@ -143,7 +141,7 @@ func (c *checker) probe(r *rank, e *traces.Event) {
 		c.retire(o)
 		return
 	}
-	matches := c.prepareReceive(o, &e.Recv, receiveChoice(e))
+	matches := c.prepareReceive(o, c.member(r, e.Comm), &e.Recv, receiveChoice(e))
 	c.judgeRefusal(r, e)
 	switch {
 	case !matches:

@@ -3,6 +3,7 @@ package check
 import (
 	"slices"
 
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -10,34 +11,63 @@ import (
 type attachedBuffer struct {
 	size     int64 // negative if there never was one
 	messages []bufferedMessage
-	resumed  []*op // the sends that the rank had seen the last of, and that its detach waits for
+	// unsure says that a send may have used a session's buffer instead, or that a flush was not followed.
+	unsure bool
 }
 
 // bufferedMessage has its send's order too, since operations are reused.
 type bufferedMessage struct {
 	send  *op
-	owner *rank
+	owner *process
 	order int64
 }
 
 // gone reports whether the message's receive has started, after which every library has to send it.
 func (m bufferedMessage) gone() bool {
 	o := m.send
-	return o.owner != m.owner || o.order != m.order || (!o.queued && (o.partner == nil || o.partner.started))
+	return o.owner.process != m.owner || o.order != m.order || (!o.queued && (o.partner == nil || o.partner.started))
 }
 
 func (b *attachedBuffer) add(send *op) {
+	if b.unsure {
+		return
+	}
 	if len(b.messages) == cap(b.messages) {
 		b.messages = slices.DeleteFunc(b.messages, bufferedMessage.gone)
 		b.messages = slices.Grow(b.messages, len(b.messages))
 	}
-	b.messages = append(b.messages, bufferedMessage{send, send.owner, send.order})
+	b.messages = append(b.messages, bufferedMessage{send, send.owner.process, send.order})
 }
 
-// detach waits for the messages in the buffer, as a standard send does for its own.
-func (c *checker) detach(r *rank, e *traces.Event) {
-	b := &r.buffer
-	if e.Error != traces.Success {
+// bufferFor returns the buffer that a call on a communicator uses: its own if it has one, and else the process's.
+func (r *rank) bufferFor(m *member) *attachedBuffer {
+	if m != nil && m.buffer != nil {
+		return m.buffer
+	}
+	return &r.buffer
+}
+
+func (c *checker) attach(r *rank, e *traces.Event) {
+	switch m := c.member(r, e.Comm); {
+	case e.Error != traces.Success:
+	case e.Call == traces.BufferAttach:
+		r.buffer.size = max(e.Value, 0)
+	case c.validComm(r.here(), m) && m != nil:
+		m.buffer = &attachedBuffer{size: max(e.Value, 0)}
+	}
+}
+
+func flushesBuffer(k traces.Call) bool {
+	return k == traces.BufferDetach || k == traces.CommDetachBuffer || k == traces.BufferFlush || k == traces.CommFlushBuffer
+}
+
+// flush waits for the messages in a buffer, as a standard send does for its own. A detach does so too.
+func (c *checker) flush(r *rank, e *traces.Event) {
+	b, m := &r.buffer, c.member(r, e.Comm)
+	if mpi.Of(e.Call).Takes(mpi.Comm) {
+		b = r.bufferFor(m)
+	}
+	if e.Error != traces.Success || mpi.Of(e.Call).Takes(mpi.Comm) == (b == &r.buffer) {
 		return
 	}
 	for _, m := range b.messages {
@@ -45,22 +75,27 @@ func (c *checker) detach(r *rank, e *traces.Event) {
 			continue
 		}
 		if m.send.interest == retired {
-			b.resumed = append(b.resumed, m.send)
+			m.send.marks |= resumed
 		}
 		m.send.interest, m.send.done = active, false
 		r.await(m.send)
 	}
-	b.size, b.messages = 0, b.messages[:0]
+	b.messages = b.messages[:0]
+	switch e.Call {
+	case traces.BufferDetach:
+		b.size = 0
+	case traces.CommDetachBuffer:
+		m.buffer = nil
+	}
 }
 
-func (c *checker) leaveDetach(r *rank) {
+func (c *checker) leaveFlush(r *rank) {
 	for _, o := range r.waiting {
 		o.interest = active
+		if o.is(resumed) {
+			c.retire(o)
+		}
 	}
-	for _, o := range r.buffer.resumed {
-		c.retire(o)
-	}
-	r.buffer.resumed = r.buffer.resumed[:0]
 }
 
 func noteDetach(e *entry) {

@@ -1,7 +1,10 @@
 package check
 
 import (
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/datatype"
+	"github.com/rndv-project/rndv/ref/internal/intervals"
+	"github.com/rndv-project/rndv/ref/internal/race"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -9,13 +12,29 @@ import (
 // Only interleaved layouts, such as many columns of one matrix, reach it.
 const maxNeighbours = 64
 
-// track checks a buffer against those of the rank's operations under way, and adds it to them.
+// use is a buffer of an operation under way.
+type use struct {
+	buffer datatype.Buffer
+	op     *op
+	writes bool
+	set    *regionSet
+	done   *race.Point // where it lies in a window
+}
+
+type (
+	region    = intervals.Interval[use]
+	regionSet = intervals.Set[use]
+)
+
+// track checks a buffer against those of the thread's operations under way, and adds it to them.
 func (c *checker) track(o *op, slot int, b *traces.Buffer, count int64, writes bool) {
-	r := o.owner
-	if count <= 0 || b.Type == traces.NullType || b.Place == traces.InPlace {
-		return
+	if count > 0 && b.Type != traces.NullType && b.Place != traces.InPlace {
+		c.trackAs(o, slot, b, &c.types[b.Type], count, writes)
 	}
-	t := &c.types[b.Type]
+}
+
+func (c *checker) trackAs(o *op, slot int, b *traces.Buffer, t *typeInfo, count int64, writes bool) {
+	r := o.owner
 	if writes && count > t.disjointTo {
 		c.judgeSelfOverlap(o, t, count)
 	}
@@ -29,34 +48,49 @@ func (c *checker) track(o *op, slot int, b *traces.Buffer, count int64, writes b
 		}
 		t.spanOf, t.low, t.high = count, low, high
 	}
-	fresh := c.regions.take()
-	fresh.buffer.Type, fresh.buffer.Count, fresh.buffer.Address = t.Type, count, int64(b.Addr)
-	fresh.low, fresh.high, fresh.op, fresh.writes = int64(b.Addr)+t.low, int64(b.Addr)+t.high, o, writes
-	near := r.writes.meeting(c.near[:0], fresh.low, fresh.high, maxNeighbours)
+	fresh, set := c.newRegion(), &r.reads
+	fresh.Low, fresh.High = int64(b.Addr)+t.low, int64(b.Addr)+t.high
+	near := r.writes.Meeting(c.near[:0], fresh.Low, fresh.High, maxNeighbours)
 	if writes {
-		near = r.reads.meeting(near, fresh.low, fresh.high, maxNeighbours)
+		near, set = r.reads.Meeting(near, fresh.Low, fresh.High, maxNeighbours), &r.writes
 	}
+	u := &fresh.Value
+	u.buffer.Type, u.buffer.Count, u.buffer.Address = t.Type, count, int64(b.Addr)
+	u.op, u.writes, u.set, u.done = o, writes, set, nil
 	for _, old := range near {
-		c.judgeOverlap(old, fresh)
+		// Of a loop's many operations on one buffer, the first that is met stands for the rest.
+		if o.is(spoiled) && old.Value.op.is(spoiled) && old.Value.op.site == near[0].Value.op.site && old != near[0] {
+			continue
+		}
+		c.judgeOverlap(&old.Value, u)
 	}
 	o.regions[slot] = fresh
-	r.setOf(fresh).insert(fresh)
+	set.Insert(fresh)
+	if c.objects != nil {
+		c.touchExposed(fresh)
+	}
 }
 
-func (r *rank) setOf(g *region) *regionSet {
-	if g.writes {
-		return &r.writes
+func (c *checker) newRegion() *region {
+	last := len(c.spareRegions) - 1
+	if last < 0 {
+		return new(region)
 	}
-	return &r.reads
+	g := c.spareRegions[last]
+	c.spareRegions = c.spareRegions[:last]
+	return g
 }
 
 func (c *checker) untrack(o *op) {
 	for slot, g := range &o.regions {
-		if g != nil {
-			o.owner.setOf(g).remove(g)
-			c.regions.give(g)
-			o.regions[slot] = nil
+		if g == nil {
+			continue
 		}
+		if g.Value.done != nil {
+			g.Value.done.Index = o.owner.latest
+		}
+		g.Value.set.Remove(g)
+		c.spareRegions, o.regions[slot] = append(c.spareRegions, g), nil
 	}
 }
 
@@ -70,7 +104,7 @@ func (c *checker) judgeSelfOverlap(o *op, t *typeInfo, count int64) {
 	c.flagf(ruleSelfOverlap, []call{o.call}, "the receive names the byte at offset %d of its buffer twice", offset)
 }
 
-func (c *checker) judgeOverlap(old, fresh *region) {
+func (c *checker) judgeOverlap(old, fresh *use) {
 	if old.op.confused() {
 		return
 	}
@@ -84,6 +118,9 @@ func (c *checker) judgeOverlap(old, fresh *region) {
 	switch calls := []call{a.call, b.call}; {
 	case a == b:
 		c.flagf(ruleAliased, calls[:1], "the send and receive buffers share the byte at %#x", address)
+	case mpi.Of(a.name).Class == mpi.RMA || mpi.Of(b.name).Class == mpi.RMA:
+		c.flagf(ruleOriginRace, calls,
+			"two operations of rank %d share the byte at %#x, and the first has not completed", a.rank, address)
 	case a.index == b.index && a.name.Sends() && a.name.Receives():
 		c.flagf(ruleAliased, calls, "the send and receive buffers share the byte at %#x", address)
 	case old.writes && fresh.writes:

@@ -26,6 +26,8 @@ func (c *checker) takeResult(o *op, e *traces.Event, r *traces.Result) {
 			}
 			o.marks |= spoiled
 		}
+	case collectiveSide, objectSide:
+		c.takeDelivery(o, r)
 	case recvSide, probeSide:
 		if r.HasStatus && !o.result.failed {
 			o.result.bytes = r.Bytes
@@ -78,6 +80,11 @@ func (c *checker) judgePair(o *op) {
 		c.judgeReadySend(send, recv)
 	}
 	if !recv.started || recv.bytes < 0 {
+		return
+	}
+	if send.bytes != recv.bytes && recv.home.comm.partitioned {
+		c.flagf(rulePartitionedSize, []call{send.call, recv.call}, "rank %d sends %d bytes, and rank %d receives %d",
+			send.rank, send.bytes, recv.rank, recv.bytes)
 		return
 	}
 	got := &recv.result
@@ -206,6 +213,8 @@ func (c *checker) judgeAnomalies() {
 	c.anomalies = c.anomalies[:0]
 }
 
+const writtenEarly = "A program that writes to the receive buffer before it has completed the receive leaves the same trace."
+
 func (c *checker) flagPayload(a anomaly) {
 	f := c.flag(rulePayload, a.send, a.recv)
 	if f == nil {
@@ -215,6 +224,6 @@ func (c *checker) flagPayload(a anomaly) {
 	f.Notes = []string{fmt.Sprintf("Their CRC-32C was %08x when sent, and %08x when received.",
 		a.sent.payload.value, a.got.payload.value)}
 	if !a.recv.name.Receives() || a.recv.name.Nonblocking() {
-		f.Notes = append(f.Notes, "A program that writes to the receive buffer before it has completed the receive leaves the same trace.")
+		f.Notes = append(f.Notes, writtenEarly)
 	}
 }

@@ -47,7 +47,7 @@ type mailbox struct {
 	channels map[uint64]*channel // the others
 	senders  map[traces.CommRank]*sender
 	sweepAt  int
-	probe    *op // the probe that the rank is blocked in
+	probes   []*op // that the rank's threads are blocked in
 
 	// pinned counts, by pattern, the wildcard receives that still wait for the message that their status names.
 	pinned map[envelope]int
@@ -231,8 +231,8 @@ func (c *checker) send(o *op) {
 		c.sendUnpaired(o)
 	default:
 		ch.push(o)
-		if m.probe != nil && m.probe.envelope.takes(o.envelope) {
-			c.peek(m.probe)
+		if len(m.probes) > 0 {
+			c.peekAgain(m, o.envelope)
 		}
 		c.noteArrival(m)
 	}
@@ -286,7 +286,8 @@ func (c *checker) match(ch *channel, send, recv *op) {
 // judgeOrder applies non-overtaking across tags: a receive for any tag must get
 // the sender's oldest message that no earlier receive has taken.
 func (c *checker) judgeOrder(from *sender, send, recv *op) {
-	if recv.tag != traces.AnyTag || recv.home.doubts != nil {
+	// The calls of different threads have no order.
+	if recv.tag != traces.AnyTag || recv.home.doubts != nil || send.owner.thread != nil || recv.owner.thread != nil {
 		return
 	}
 	switch {
@@ -305,7 +306,7 @@ func (c *checker) flagOvertaking(earlier, later, recv call) {
 // peek completes a probe once its message is there, and leaves the message.
 func (c *checker) peek(o *op) {
 	m := o.home
-	m.probe = nil
+	c.withdrawProbe(o)
 	if m.doubts != nil && m.meetsUnpaired(o.envelope) && (m.hasSeen(o.envelope) || m.offers(o.envelope)) {
 		o.unpaired = true
 	} else if o.envelope.hasWildcard() {
@@ -325,12 +326,20 @@ func (c *checker) peek(o *op) {
 		c.complete(o)
 	}
 	if !o.done {
-		m.probe = o
+		m.probes = append(m.probes, o)
+	}
+}
+
+func (c *checker) peekAgain(m *member, arrived envelope) {
+	for i := len(m.probes) - 1; i >= 0; i-- {
+		if m.probes[i].envelope.takes(arrived) {
+			c.peek(m.probes[i])
+		}
 	}
 }
 
 func (c *checker) withdrawProbe(o *op) {
-	if o.home != nil && o.home.probe == o {
-		o.home.probe = nil
+	if m := o.home; m != nil && len(m.probes) > 0 {
+		m.probes = slices.DeleteFunc(m.probes, func(p *op) bool { return p == o })
 	}
 }

@@ -1,6 +1,9 @@
 package check
 
-import "github.com/rndv-project/rndv/traces"
+import (
+	"github.com/rndv-project/rndv/internal/mpi"
+	"github.com/rndv-project/rndv/traces"
+)
 
 // request is what a request variable holds.
 type request struct {
@@ -13,6 +16,11 @@ type persistent struct {
 	call    call
 	buffer  traces.Buffer
 	started bool
+
+	// A collective or a partitioned request matches only its own kind, and so has a communicator to itself.
+	lane       *member
+	collective *traces.Event
+	partitions *partitions
 }
 
 func (c *checker) bind(r *rank, e *traces.Event, req request) {
@@ -35,6 +43,14 @@ func (c *checker) drop(o *op) {
 }
 
 func (c *checker) makePersistent(r *rank, e *traces.Event) {
+	switch mpi.Of(e.Call).Class {
+	case mpi.Collective:
+		c.enterCollective(r, e)
+		return
+	case mpi.Partitioned:
+		c.makePartitioned(r, e)
+		return
+	}
 	p := &persistent{call: r.sideOf(sendSide, &e.Send), buffer: e.Send}
 	if e.Call.Receives() {
 		p = &persistent{call: r.sideOf(recvSide, &e.Recv), buffer: e.Recv}
@@ -80,14 +96,19 @@ func (c *checker) start(r *rank, e *traces.Event) {
 		p.started = true
 		req.op = c.newOp(r, p.call.side, &p.buffer)
 		req.op.comm = p.call.comm
-		if p.call.side == recvSide {
-			c.startReceive(req.op, &p.buffer, choiceAt(e, i))
-		} else {
-			b := p.buffer
-			if len(e.Started) > 0 {
-				b.Payload = e.Started[i]
-			}
-			c.startSend(req.op, &b, p.call.name.Mode(), choiceAt(e, i))
+		b := p.buffer
+		if len(e.Started) > 0 {
+			b.Payload = e.Started[i]
+		}
+		switch {
+		case p.collective != nil:
+			c.startCollective(req.op, p, b.Payload)
+		case p.partitions != nil:
+			c.startPartitioned(req.op, p, choiceAt(e, i))
+		case p.call.side == recvSide:
+			c.startReceive(req.op, c.member(r, p.call.comm), &p.buffer, choiceAt(e, i))
+		default:
+			c.startSend(req.op, c.member(r, p.call.comm), &b, p.call.name.Mode(), choiceAt(e, i))
 		}
 		r.requests.Set(int32(id), req)
 	}
@@ -97,6 +118,7 @@ func (c *checker) start(r *rank, e *traces.Event) {
 func (c *checker) cancel(r *rank, e *traces.Event) {
 	for _, id := range e.Requests {
 		if o := c.lookUp(r, id).op; o != nil {
+			c.judgeAbandoning(r, id)
 			o.marks |= cancelTried
 		}
 	}
@@ -106,10 +128,24 @@ func (c *checker) freeRequest(r *rank, e *traces.Event) {
 	r.noteGuess(e)
 	for _, id := range e.Requests {
 		if req := c.lookUp(r, id); req.bound {
+			c.judgeAbandoning(r, id)
 			c.noteIfNeverStarted(req)
 			c.drop(req.op)
 			r.requests.Set(int32(id), request{bound: true})
 		}
+	}
+}
+
+// judgeAbandoning judges a cancel or a free of a request that may be active.
+func (c *checker) judgeAbandoning(r *rank, id traces.RequestID) {
+	req := r.requests.Get(int32(id))
+	switch o := req.op; {
+	case o == nil || o.is(perhapsDone) || r.concurrent || r.event.Guessed || c.trace.Lacking(traces.LacksBuffers):
+	case o.side == collectiveSide && mpi.Of(o.name).Object == "" || req.persistent != nil && req.persistent.partitions != nil:
+		c.refuse(ruleAbandonedCollective, []call{r.here(), o.call}, "%s is called on an active request that does not allow it",
+			c.mpiName(r.here()))
+	case o.side == recvSide && o.home != nil && r.event.Call == traces.RequestFree && !o.is(cancelTried):
+		c.flagf(ruleFreedReceive, []call{o.call, r.here()}, "rank %d frees a receive that has not completed", r.id)
 	}
 }
 
@@ -132,6 +168,11 @@ func (c *checker) awaitRequests(r *rank, e *traces.Event) {
 	r.noteGuess(e)
 	c.judgeRefusal(r, e)
 	if e.Misses > 0 || (e.Pending && e.Call.Polls()) {
+		for i := 0; e.Pending && i < len(e.Requests); i++ {
+			if o := r.requests.Get(int32(e.Requests[i])).op; o != nil {
+				r.polled = append(r.polled, o.index)
+			}
+		}
 		return
 	}
 	r.waitsAny = e.Call.Chooses() && len(e.Results) == 0 && e.Error == traces.Success
@@ -210,6 +251,7 @@ func (c *checker) letGo(o *op) {
 		o.interest = active
 		o.marks |= perhapsDone
 		c.untrack(o)
+		c.endTransfer(o)
 	}
 }
 
@@ -218,11 +260,12 @@ func (c *checker) finishRequest(r *rank, e *traces.Event, id traces.RequestID) {
 	for o := req.op; o != nil; o = o.twin {
 		c.observe(o)
 	}
-	if e.Call == traces.RequestGetStatus {
+	if mpi.Of(e.Call).Peeks {
 		c.letGo(req.op)
 		return
 	}
 	c.drop(req.op)
 	req.op = nil
+	req.bound = r.thread == nil || c.scenario || req.persistent != nil // threads' requests never reuse a number
 	r.requests.Set(int32(id), req)
 }

@@ -37,6 +37,8 @@ type undecided struct {
 	unknownComm int64 // calls on communicators that the trace does not know
 	startalls   int64 // that start several requests
 	competing   int64 // requests of those that compete for a message, and were left unpaired
+	contested   int64 // envelopes that several threads of a rank use
+	failed      int64 // calls on windows
 	overtaking  bool
 	guessed     bool // some rank has been let past a call without its match
 	// soleSender gives the one rank that ever sends to a member with a tag, or AnySource if there are several.
@@ -134,9 +136,7 @@ func (c *checker) sendUnpaired(o *op) {
 		}
 		delete(m.waiting, pattern)
 	}
-	if m.probe != nil {
-		c.peek(m.probe)
-	}
+	c.peekAgain(m, o.envelope)
 	c.noteArrival(m)
 }
 

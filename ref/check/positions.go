@@ -43,8 +43,11 @@ func (c *checker) positions() (groups []*standing) {
 		return nil
 	}
 	byPlace := map[place]*standing{}
-	for r := range c.eachRank {
+	for r := range c.eachThread {
 		at := place{state: r.position()}
+		if r.thread != nil && r != c.ranks[r.id] && at.state != inside && at.state != polling {
+			continue
+		}
 		if r.event != nil {
 			at = place{at.state, r.event.Call, r.procedure, r.event.Site, fmt.Sprint(r.event.Stack)}
 		}
@@ -60,8 +63,8 @@ func (c *checker) positions() (groups []*standing) {
 		return cmp.Or(cmp.Compare(len(a.Ranks), len(b.Ranks)), slices.Index(states, a.State)-slices.Index(states, b.State))
 	})
 	for _, g := range groups {
-		if g.State != absent && g.last.procedure == 0 {
-			g.Event.Text = c.names.Text(g.arguments)
+		if g.State != absent {
+			g.Event.Text = c.names.TextAs(g.arguments, g.last.procedure)
 		}
 		if g.awaited != nil {
 			g.Event.Text += " for " + c.names.Text(*g.awaited)
@@ -112,7 +115,9 @@ func (c *checker) newStanding(r *rank) *standing {
 }
 
 func (c *checker) join(g *standing, r *rank) {
-	g.Ranks = append(g.Ranks, r.id)
+	if n := len(g.Ranks); n == 0 || g.Ranks[n-1] != r.id {
+		g.Ranks = append(g.Ranks, r.id)
+	}
 	if r.event == nil {
 		return
 	}

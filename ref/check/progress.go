@@ -32,7 +32,10 @@ func (c *checker) resolveStall() bool {
 	if c.rma != nil {
 		c.grantMutexes()
 	}
-	if len(c.runnable) > 0 {
+	if c.objects != nil {
+		c.grantLocks()
+	}
+	if len(c.runnable) > 0 || c.feedThreads() {
 		return true
 	}
 	c.decideStirred()
@@ -49,7 +52,7 @@ func (c *checker) resolveStall() bool {
 		return true
 	}
 	roots = nil
-	for r := range c.eachRank {
+	for r := range c.eachThread {
 		if r.state == blocked {
 			roots = append(roots, r)
 		}
@@ -151,6 +154,11 @@ func (c *checker) resolveCertain(k impasse) {
 
 // forceChosen resolves an impasse that rests on a choice, and that no buffering resolves.
 func (c *checker) forceChosen(k impasse) {
+	if turns := k.pick(func(o *op) bool { return o.side == threadSide }); len(turns) > 0 {
+		turns[0].owner.doubtClock()
+		c.release(turns[:1], nil)
+		return
+	}
 	if polls := k.pick(func(o *op) bool { return c.scenario && o.owner.event.Call.Polls() }); len(polls) > 0 {
 		c.giveUpPoll(polls[0].owner)
 		return
@@ -183,7 +191,7 @@ func (c *checker) forceReturned(k impasse) bool {
 	for _, o := range ops {
 		o.marks |= forced
 		switch {
-		case o.unpaired || o.envelope.hasWildcard():
+		case o.unpaired || o.envelope.hasWildcard() || o.is(unready):
 		case o.side == sendSide:
 			c.reportStall(s)
 		case o.side == probeSide && !takesMessage(o.name):

@@ -86,6 +86,8 @@ func (c *checker) reportStall(s *stall) {
 		broken = ruleEarlyCompletion
 	} else if s.culprit.side == collectiveSide {
 		broken = ruleUnsafeCollective
+	} else if s.culprit.name == traces.WinStart {
+		broken = ruleUnsafeStart
 	}
 	e, first := c.record(broken, 0, s.calls)
 	if broken == ruleUnsafeSend {
@@ -97,7 +99,7 @@ func (c *checker) reportStall(s *stall) {
 	}
 	e.Cycle = s.cycle
 	noteDetach(e)
-	who, name := traces.FormatRanks(s.ranks), s.culprit.name.MPIName()
+	who, name := traces.FormatRanks(s.ranks), c.mpiName(s.culprit)
 	switch {
 	case !s.unsafe:
 		e.Message = fmt.Sprintf("%s completed on rank %d before the call that it must wait for", name, s.culprit.rank)
@@ -106,6 +108,8 @@ func (c *checker) reportStall(s *stall) {
 		}
 	case broken == ruleUnsafeCollective:
 		e.Message = fmt.Sprintf("%s get through only if %s does not synchronize", who, name)
+	case broken == ruleUnsafeStart:
+		e.Message = fmt.Sprintf("%s get through only if %s does not wait for its post", who, name)
 	case len(s.ranks) == 1:
 		e.Message = who + " sends to itself before it receives"
 	case s.allSend && len(s.ranks) == 2:
@@ -167,7 +171,7 @@ func (c *checker) newDeadlock(k impasse, waits []edge, closed bool) *entry {
 	if closed {
 		broken = ruleDeadlock
 	}
-	if slices.ContainsFunc(waits, func(w edge) bool { return w.op.name == traces.ArmciLock }) {
+	if slices.ContainsFunc(waits, func(w edge) bool { return w.op.name == traces.ArmciLock || w.op.side == objectSide }) {
 		broken = ruleLockCycle
 	}
 	excuse := c.excuse(k)
@@ -183,6 +187,11 @@ func (c *checker) newDeadlock(k impasse, waits []edge, closed bool) *entry {
 		e.Cycle, e.Message = ranks, traces.FormatRanks(ranks)+" wait for each other"
 	case o.name == traces.ArmciWaitFlag:
 		e.Message = fmt.Sprintf("rank %d waits for a flag that no rank is left to set", o.rank)
+	case o.is(unready):
+		e.Message = fmt.Sprintf("rank %d waits for a send whose partitions it has not all marked ready", o.rank)
+		e.Help = "call MPI_Pready for every partition before the wait"
+	case o.side == objectSide && !closed:
+		e.Message = fmt.Sprintf("rank %d waits for a lock that %s never unlocks", o.rank, traces.FormatRanks(goneRanks(waits[0].to)))
 	case closed:
 		e.Cycle, e.Message = ranks, traces.FormatRanks(ranks)+" waits for itself"
 	case waits[0].to.comm != nil:

@@ -1,6 +1,10 @@
 package check
 
-import "github.com/rndv-project/rndv/traces"
+import (
+	"cmp"
+
+	"github.com/rndv-project/rndv/traces"
+)
 
 // node is a vertex of the wait-for graph: a rank, the absent members of a
 // round, or any member of a communicator. The last two keep the graph linear
@@ -104,7 +108,8 @@ func (c *checker) addMembers(n *node, k *comm, parts []part) {
 			}
 		}
 		if parts == nil || parts[index].member == nil {
-			n.edges = append(n.edges, edge{to: c.stalls.graph.ofRank(c.rank(rank))})
+			r, certain := c.actor(c.rank(rank), collectivesOf(k.members[index]))
+			n.edges = append(n.edges, edge{to: c.stalls.graph.ofRank(r), escapes: !certain || parts == nil && r.thread != nil})
 		}
 	}
 }
@@ -113,29 +118,40 @@ func (c *checker) addWaits(n *node) {
 	r := n.rank
 	for _, o := range r.waiting {
 		if !o.done {
-			n.edges = append(n.edges, edge{c.awaitedNode(o), o, c.escapes(o)})
+			to, certain := c.awaitedNode(o)
+			n.edges = append(n.edges, edge{to, o, !certain || c.escapes(o)})
 		}
 	}
 }
 
-// awaitedNode returns who must act for o to complete as the trace has it.
-func (c *checker) awaitedNode(o *op) *node {
+// awaitedNode returns who must act for o to complete as the trace has it. Among threads that may not be certain.
+func (c *checker) awaitedNode(o *op) (n *node, certain bool) {
 	g, m := &c.stalls.graph, o.home
+	var r *rank
+	on := stream{m, o.envelope, o.side != sendSide}
 	switch {
+	case o.side == threadSide:
+		return g.ofRank(o.detail.(*rank)), false
 	case o.side == remoteSide && c.holderOf(o) != nil:
-		return g.ofRank(c.holderOf(o))
-	case o.side == remoteSide:
-		return c.anyMember(m.comm)
+		r = c.holderOf(o)
+	case o.side == objectSide:
+		r = cmp.Or(c.lockHolder(o), o.owner)
+	case o.is(unready):
+		r = o.owner
 	case o.side == sendSide:
-		return g.ofRank(m.rank)
+		r = m.rank
 	case o.side == collectiveSide && o.round.lacks(o) >= 0:
-		return g.ofRank(c.rank(m.comm.Members[o.round.lacks(o)]))
+		absent := c.memberAt(m.comm, int32(o.round.lacks(o)))
+		r, on = absent.rank, collectivesOf(absent)
 	case o.side == collectiveSide:
-		return g.nodeAt(&o.round.node, node{round: o.round})
-	case o.envelope.source == traces.AnySource:
-		return c.anyMember(m.comm)
+		return g.nodeAt(&o.round.node, node{round: o.round}), true
+	case o.side == remoteSide || o.envelope.source == traces.AnySource:
+		return c.anyMember(m.comm), true
+	default:
+		r = c.rank(m.peers[o.envelope.source])
 	}
-	return g.ofRank(c.rank(m.peers[o.envelope.source]))
+	r, certain = c.actor(r, on)
+	return g.ofRank(r), certain
 }
 
 func (c *checker) anyMember(k *comm) *node {
@@ -148,7 +164,9 @@ func (c *checker) escapes(o *op) bool {
 	switch {
 	case o.side == remoteSide:
 		return c.mayUnblock(o)
-	case o.is(cancelTried):
+	case o.side == objectSide:
+		return c.mayGetLock(o)
+	case o.is(cancelTried) || o.side == threadSide:
 		return true
 	case o.owner.event.Pending && c.trace.Live && !c.stoodStill(0) && o.bufferable():
 		return true // it may have returned since its rank was read
@@ -163,7 +181,7 @@ func (o *op) bufferable() bool {
 	if o.side == collectiveSide {
 		return o.round.supplies(o)
 	}
-	return o.side == sendSide && o.mode != traces.Synchronous
+	return o.side == sendSide && o.mode != traces.Synchronous && !o.is(unready)
 }
 
 // hasChoice reports whether a blocked rank's call could have ended otherwise, for

@@ -5,6 +5,8 @@ import (
 
 	"github.com/rndv-project/rndv/internal/base/idmap"
 	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/internal/mpi"
+	"github.com/rndv-project/rndv/ref/internal/intervals"
 	"github.com/rndv-project/rndv/ref/internal/race"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -22,24 +24,42 @@ const (
 	deadlocked
 )
 
-// rank is one process on its way through its calls.
+// rank is one thread of a process on its way through its calls. Most processes have one.
 type rank struct {
+	*process
 	id        traces.WorldRank
 	state     rankState
 	cursor    *traces.Cursor
 	event     *traces.Event      // the call that it is in, or its last
+	index     int64              // of that call
 	procedure calltext.Procedure // of that call
 	inCall    bool
-	// concurrent says that several threads call MPI. Their calls have no order, so none of them blocks the rank.
-	// A trace with holes in it is taken the same way.
-	concurrent bool
-	life       life
 
 	waiting   []*op
-	missing   int  // how many of waiting must still complete
-	waitsAny  bool // one of waiting is enough
-	posted    int64
+	missing   int   // how many of waiting must still complete
+	waitsAny  bool  // one of waiting is enough
 	invalidAt int64 // one more than the index of its last call with a bad argument
+
+	reads, writes regionSet
+	recent        *member
+	fresh         bool // it has blocked since the last stall
+	node          *node
+	deadlock      *entry
+	polled        []int64            // the calls whose operations its last call, a poll that never returned, was given
+	heldBy        []traces.WorldRank // for the call that it stopped in
+	thread        *thread            // nil where the process has no threads to follow
+}
+
+// process is what the threads of a rank share.
+type process struct {
+	// concurrent says that the calls have no order that can be followed, as in a trace with holes.
+	// So none of them blocks the rank.
+	concurrent bool
+	life       life
+	threads    *threads
+
+	latest    int64 // the index of the call that was entered last
+	posted    int64
 	guessedAt int64 // requests up to this order may have been confused with each other
 	bypassed  int   // how many of its mailboxes are
 	buffer    attachedBuffer
@@ -47,16 +67,11 @@ type rank struct {
 	requests idmap.Map[request]
 	messages idmap.Map[*op]
 	handles  map[handle]made
-	reads    regionSet
-	writes   regionSet
-	clock    *race.Clock
-	self     *comm
-	recent   *member
+	layouts  [2]blockLayout
+	exposed  intervals.Set[*member] // the memory of its windows
 
-	fresh    bool // it has blocked since the last stall
-	node     *node
-	deadlock *entry
-	heldBy   []traces.WorldRank // for the call that it stopped in
+	clock *race.Clock
+	self  *comm
 }
 
 func (c *checker) startRanks() {
@@ -73,7 +88,11 @@ func (c *checker) startRanks() {
 // rank returns a rank. One without calls takes no memory until another has to do with it.
 func (c *checker) rank(id traces.WorldRank) *rank {
 	if c.ranks[id] == nil {
-		c.ranks[id] = new(rank)
+		both := new(struct {
+			rank
+			process
+		})
+		both.rank.process, c.ranks[id] = &both.process, &both.rank
 		c.identify(c.ranks[id], id)
 	}
 	return c.ranks[id]
@@ -81,8 +100,8 @@ func (c *checker) rank(id traces.WorldRank) *rank {
 
 // identify makes r the given rank, as it is if it has no calls.
 func (c *checker) identify(r *rank, id traces.WorldRank) {
-	r.id, r.buffer.size = id, -1
-	r.concurrent = c.trace.Features(id)&traces.ManyThreads != 0 && c.trace.Process(id).ThreadMultiple ||
+	r.id, r.index, r.buffer.size = id, -1, -1
+	r.concurrent = c.hasConcurrentThreads(id) && c.trace.Features(id)&traces.OneSided != 0 ||
 		c.trace.Lacking(traces.LacksCalls)
 	r.state = openEnded
 	if c.finalizesAtEnd() {
@@ -95,7 +114,7 @@ func (c *checker) finalizesAtEnd() bool { return c.scenario && !c.trace.Partial(
 
 // eachRank visits every rank. Those that take no memory are only to be read, and not kept.
 func (c *checker) eachRank(yield func(*rank) bool) {
-	var silent rank
+	silent := rank{process: new(process)}
 	for id, r := range c.ranks {
 		if r == nil {
 			r = &silent
@@ -118,11 +137,14 @@ func (c *checker) step(r *rank) {
 		if r.inCall {
 			c.leave(r)
 		}
-		if !c.advance(r) {
+		if r.thread != nil && !c.takeTurn(r) {
+			return
+		}
+		if r.thread == nil && !c.advance(r) {
 			c.endRank(r)
 			return
 		}
-		r.waiting, r.missing, r.waitsAny, r.inCall = r.waiting[:0], 0, false, true
+		r.waiting, r.missing, r.waitsAny, r.inCall, r.latest = r.waiting[:0], 0, false, true, r.index
 		c.enter(r, r.event)
 		if r.missing > 0 && !r.concurrent && !c.diesInCall(r) {
 			r.state = blocked
@@ -139,7 +161,7 @@ func (c *checker) diesInCall(r *rank) bool {
 		return false
 	}
 	exit := c.trace.Process(r.id).Exit
-	if r.invalidAt == r.cursor.Index()+1 {
+	if r.invalidAt == r.index+1 {
 		return true
 	}
 	// A watchdog ends a rank that has been waiting for long.
@@ -147,19 +169,22 @@ func (c *checker) diesInCall(r *rank) bool {
 }
 
 func (c *checker) advance(r *rank) bool {
+	if r.thread != nil {
+		return c.advanceThread(r)
+	}
 	e := r.cursor.Next()
 	if e == nil {
 		c.err = cmp.Or(c.err, r.cursor.Err())
 		return false
 	}
-	r.event, r.procedure = e, c.names.Procedure(e)
+	r.event, r.index, r.procedure = e, r.cursor.Index(), c.names.Procedure(e)
 	c.report.Calls++
 	return true
 }
 
 func (c *checker) endRank(r *rank) {
 	r.state = openEnded
-	if r.life.phase == afterFinalize || (c.finalizesAtEnd() && (r.event == nil || r.event.Call != traces.Abort)) {
+	if r.life.isOver() || (c.finalizesAtEnd() && (r.event == nil || r.event.Call != traces.Abort)) {
 		r.state = finalized
 		c.judgeLeaks(r)
 	}
@@ -170,7 +195,7 @@ func (r *rank) await(o *op) {
 	if o.interest == awaited {
 		return
 	}
-	o.interest = awaited
+	o.interest, o.owner = awaited, r // a request may have been handed to another thread
 	r.waiting = append(r.waiting, o)
 	if !o.done {
 		r.missing++
@@ -183,6 +208,8 @@ func (c *checker) enter(r *rank, e *traces.Event) {
 	case r.life.phase != afterInit && c.isMisplaced(r, e):
 	case e.Access != nil:
 		c.enterOneSided(r, e)
+	case e.Extra != nil && k != traces.CartCreate:
+		c.enterWithExtra(r, e)
 	case k.Persistent():
 		c.makePersistent(r, e)
 	case k == traces.Mrecv || k == traces.Imrecv:
@@ -209,24 +236,33 @@ func (c *checker) enterLocal(r *rank, e *traces.Event) {
 		c.cancel(r, e)
 	case traces.RequestFree:
 		c.freeRequest(r, e)
-	case traces.BufferAttach:
-		r.buffer.size = max(e.Value, 0)
-	case traces.BufferDetach:
-		c.detach(r, e)
+	case traces.BufferAttach, traces.CommAttachBuffer:
+		c.attach(r, e)
+	case traces.BufferDetach, traces.CommDetachBuffer, traces.BufferFlush, traces.CommFlushBuffer:
+		c.flush(r, e)
+	case traces.GroupCreate, traces.OpCreate:
+		// Global Arrays never frees its first group.
+		if !e.Pending && e.Error == traces.Success && e.Value >= 0 && c.rma == nil {
+			r.hold(countedHandle(e))
+		}
+	case traces.GroupFree, traces.OpFree:
+		r.release(countedHandle(e))
+	case traces.SessionInit, traces.SessionFinalize:
+		r.life.follow(e)
 	case traces.TypeCreate:
 		if !e.Pending && e.Error == traces.Success && e.Type != traces.NullType {
-			r.hold(handle{datatype: e.Type})
+			r.hold(handle{aDatatype, int64(e.Type)})
 			c.judgeType(e.Type, r.here())
 		}
 	case traces.TypeFree:
-		r.release(handle{datatype: e.Type})
+		r.release(handle{aDatatype, int64(e.Type)})
 	case traces.CommFree:
-		r.release(handle{comm: e.Comm})
+		r.release(handle{aCommunicator, int64(e.Comm)})
 	case traces.Init:
 		c.initialize(r)
 	case traces.Finalize:
 		if !c.finalizesForStop(r) {
-			r.life.finalize(r)
+			r.life.follow(e)
 		}
 	case traces.Unmodelled:
 		c.countUnmodelled(r, e)
@@ -234,6 +270,14 @@ func (c *checker) enterLocal(r *rank, e *traces.Event) {
 		return
 	}
 	c.judgeRefusal(r, e)
+}
+
+func (c *checker) enterWithExtra(r *rank, e *traces.Event) {
+	if mpi.Of(e.Call).Class == mpi.OnPartitions {
+		c.markPartitions(r, e)
+	} else {
+		c.enterObject(r, e)
+	}
 }
 
 // leave does what a call does once it may return.
@@ -248,14 +292,16 @@ func (c *checker) leave(r *rank) {
 		c.completeRequests(r, e)
 	case e.Call.Probes():
 		c.leaveProbe(r, e)
-	case e.Call == traces.BufferDetach:
-		c.leaveDetach(r)
+	case flushesBuffer(e.Call):
+		c.leaveFlush(r)
+	case e.Extra != nil && mpi.Of(e.Call).Class == mpi.WindowSync:
+		c.leaveSynchronization(r, e)
 	default:
 		if e.Access != nil {
 			c.leaveOneSided(r, e)
 		}
 		for _, o := range r.waiting {
-			if o.side == recvSide {
+			if o.side != sendSide {
 				c.takeResult(o, e, firstResult(e))
 			}
 			c.observe(o)
@@ -264,6 +310,9 @@ func (c *checker) leave(r *rank) {
 	}
 	if !e.Pending || r.concurrent {
 		r.waiting = r.waiting[:0]
+	}
+	if r.thread != nil {
+		c.passTurn(r)
 	}
 }
 

@@ -84,7 +84,7 @@ func (c *checker) unpairCompeting(r *rank, ids []traces.RequestID) {
 	count := map[stream]int{}
 	for _, id := range ids {
 		p := r.requests.Get(int32(id)).persistent
-		if p == nil {
+		if p == nil || p.lane != nil || p.collective != nil {
 			continue
 		}
 		if s, valid := c.streamOf(r, p.call.comm, &p.buffer, p.call.side == sendSide); valid {

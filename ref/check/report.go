@@ -187,6 +187,9 @@ const (
 	Aborted            Kind = "aborted"
 	Lifecycle          Kind = "lifecycle"
 	Portability        Kind = "portability"
+	Epoch              Kind = "epoch"
+	FileRace           Kind = "file-race"
+	ThreadSafety       Kind = "thread-safety"
 )
 
 // The kinds that blame the library.

@@ -19,7 +19,9 @@ func (r rule) asWarning() rule {
 // citedFor narrows a rule's section to the one that describes the call which breaks it.
 func (r rule) citedFor(k call) string {
 	switch row := mpi.Of(k.name); {
-	case r == ruleInvalidArgument && row.Section != "":
+	case (r == ruleInvalidArgument || r == ruleSameSetting || r == ruleMisdelivery) && row.Section != "":
+		return row.Section
+	case r.kind == Deadlock && row.Object != "" && r != ruleLockCycle:
 		return row.Section
 	case r.kind == Deadlock && k.side == collectiveSide && !row.OneSided():
 		return ruleCollectiveOrder.section
@@ -88,12 +90,22 @@ var (
 	ruleBufferOverlap = rule{"3.7.2", BufferOverlap, Error,
 		"no other operation may use a receive buffer until the receive has completed",
 		"give each receive its own memory, or complete the first operation before starting the second"}
+	ruleFreedReceive = rule{"3.7.3", RequestLeak, Warning,
+		"once a receive's request is freed, nothing says when its buffer has been filled",
+		"complete the receive with MPI_Wait"}
 	ruleEndlessPoll = rule{"3.7.4", Deadlock, Warning,
 		"a poll succeeds only once the call that it waits for has been made",
 		"compare the peer, tag and communicator on both sides"}
 	ruleMessageLeak = rule{"3.8.2", RequestLeak, Error,
 		"a message that a matched probe has taken can be received only by MPI_Mrecv or MPI_Imrecv",
 		"receive the message through its handle"}
+)
+
+// Chapter 4. Partitioned communication.
+var (
+	rulePartitionedSize = rule{"4.2.1", Truncation, Error,
+		"a partitioned send and its receive have the same size, however they are partitioned",
+		"make the partitions times the count the same on both sides"}
 )
 
 // Chapter 5. Datatypes.
@@ -111,6 +123,20 @@ var (
 	ruleCollectiveArguments = rule{"6.1", CollectiveMismatch, Error,
 		"the ranks of a collective agree on its root and operator, and each receives exactly the type signature that is sent to it",
 		"pass the same root, operator, count and type on every rank"}
+	ruleSameSetting = rule{"6.1", CollectiveMismatch, Error,
+		"an argument that sets something for a whole group is the same on every rank",
+		"pass the same value on every rank"}
+	ruleMisdelivery = rule{"6.1", Payload, Error,
+		"a collective delivers each block that was sent, in its place", reportIt}
+	ruleOperand = rule{"6.9.2", InvalidArgument, Error,
+		"a predefined operator is defined only for some predefined datatypes",
+		"use a datatype that the operator allows, or an operator of your own"}
+	ruleUnportableOperand = rule{"6.9.2", Portability, Warning,
+		"a library need not allow a predefined operator on other datatypes than the standard lists",
+		"use a listed type, such as MPI_SIGNED_CHAR for MPI_CHAR"}
+	ruleAbandonedCollective = rule{"6.12", InvalidArgument, Error,
+		"a collective or partitioned request can be neither cancelled nor freed while it is active",
+		"complete it with MPI_Wait"}
 	ruleUnsafeCollective = rule{"6.14", UnsafeSend, Warning,
 		"any collective may wait until every rank has entered it",
 		"make the calls in the same order on every rank, or use a nonblocking collective"}
@@ -152,9 +178,58 @@ var (
 	ruleAborted = rule{"11.4.2", Aborted, Error,
 		"a rank that crashes or aborts ends the whole job",
 		"begin with this rank: the others were only stopped because of it"}
+	ruleThreadLevel = rule{"11.2.1", ThreadSafety, Error,
+		"threads may call MPI only as far as the level that the library provided allows",
+		"ask MPI_Init_thread for a higher level, and check the one that it provides"}
+	ruleThreadConflict = rule{"11.6.2", ThreadSafety, Error,
+		"two threads may not at once complete one request, or be in collectives on one communicator, window or file",
+		"order the two calls with a lock, or give each thread a request or a duplicate of its own"}
 )
 
-// Chapter 12. One-sided communication. ARMCI has no standard, so these cite where MPI has the same rule for windows.
+// Chapter 12. One-sided communication.
+var (
+	ruleOriginModified = rule{"12.3", BufferModified, Error,
+		"an origin buffer must not be changed until its operation has completed at the origin",
+		"complete the operation first, with MPI_Win_flush_local or the end of its epoch"}
+	ruleOriginRace = rule{"12.3", RMARace, Error,
+		"until an operation has completed at the origin, nothing else may write its buffer, or use one that it writes",
+		"give each operation its own buffer, or complete the first before starting the second"}
+	ruleWindowBounds = rule{"12.3.1", OutOfBounds, Error,
+		"the target buffer must fit in the target's window, or in memory that it has attached",
+		"check the displacement, which counts in the target's unit, and the window's size, which is in bytes"}
+	ruleTargetType = rule{"12.3.1", TypeMismatch, Error,
+		"the origin and the target of a transfer match as a send and its receive do",
+		"use the same basic types on both sides"}
+	ruleTargetSize = rule{"12.3.1", Truncation, Error,
+		"the data of a one-sided transfer must fit in the buffer that it goes to",
+		"compare the origin's count and datatype with the target's"}
+	ruleNoEpoch = rule{"12.5", Epoch, Error,
+		"a window may be accessed only within an access epoch that includes the target",
+		"open one with MPI_Win_fence, MPI_Win_start or MPI_Win_lock"}
+	ruleSynchronization = rule{"12.5", Epoch, Error,
+		"an epoch is closed by the call that pairs with its opening, before another one opens or the window is freed",
+		"pair fence with fence, start with complete, post with wait, and lock with unlock, on every path"}
+	ruleUnsafeStart = rule{"12.5.2", UnsafeSend, Warning,
+		"MPI_Win_start may wait until its targets have posted",
+		"call MPI_Win_post first"}
+	ruleLockedAndExposed = rule{"12.5.3", Epoch, Error,
+		"a window must not be locked while it is exposed by MPI_Win_post",
+		"put a barrier between the two kinds of epoch"}
+	ruleAssertion = rule{"12.5.5", Epoch, Error,
+		"an assertion must be true, and some must be given by all the ranks concerned or by none",
+		"pass 0, which asserts nothing"}
+	ruleWindowRace = rule{"12.7", RMARace, Error,
+		"the outcome of conflicting accesses to a window is undefined; rndv calls that an error, though the standard does not",
+		"complete one before the other begins, or hold an exclusive lock, or use accumulates"}
+	ruleMixedOperators = rule{"12.7", RMARace, Warning,
+		"concurrent accumulates are atomic only if they have the same operator, or MPI_NO_OP",
+		"use one operator for these bytes, or order the accumulates"}
+	ruleMessageInWindow = rule{"12.7", RMARace, Warning,
+		"memory that another call sends from or receives into has no certain value while a one-sided call accesses it",
+		"complete one before the other begins"}
+)
+
+// ARMCI has no standard, so these cite where MPI has the same rule for windows.
 var (
 	ruleHandleBuffer = rule{"12.3", BufferModified, Error,
 		"the buffer of a nonblocking transfer must not be changed until its handle has completed",
@@ -176,6 +251,19 @@ var (
 	ruleNoSerialOrder = rule{"12.7.1", Payload, Error,
 		"the atomics on one word take effect one at a time", reportIt}
 	ruleLockCycle = rule{"12.7.3", Deadlock, Error,
-		"a lock returns only once the rank that holds the mutex has unlocked it",
-		"take mutexes in the same order on every rank, and unlock before waiting for another rank"}
+		"a lock may not be granted until the rank that holds it has unlocked it",
+		"take locks in the same order on every rank, and unlock before waiting for another rank"}
+)
+
+// Chapter 14. I/O.
+var (
+	ruleAccessMode = rule{"14.2.1", InvalidArgument, Error,
+		"a file is opened with one consistent access mode, and used as that allows",
+		"check the mode that is given to MPI_File_open"}
+	ruleFileBusy = rule{"14.4.5", InvalidArgument, Error,
+		"an access to a file is completed by its own end call or wait, before a call that needs the file at rest",
+		"pair each begin with its end, and wait for each request, first"}
+	ruleFileRace = rule{"14.6.1", FileRace, Warning,
+		"outside atomic mode, conflicting accesses that nothing orders leave the file's data undefined",
+		"give each rank its own bytes, or put MPI_File_sync, a barrier and MPI_File_sync between them"}
 )

@@ -30,9 +30,20 @@ const (
 	simulated = `, "kind": "simulation", "direct_accesses": true`
 	shared    = "armci_malloc address=4096 size=1024; "
 	mutexes   = "armci_create_mutexes count=1; "
+	win       = "win_allocate win=w size=64; "
+	fence     = "win_fence win=w; "
+	free      = "win_free win=w"
+	open      = "file_open file=f path=data amode=rdwr; "
+	closed    = "file_close file=f"
+	parts     = "; start request=1; pready request=1 partitions=[0,1]; wait request=1; request_free request=1"
 	misjudged = recorded + "\n" +
 		`{"define": "type", "name": "v", "type": "vector(2, 1, 2, int)", "library": {"size": 8, "extent": 16, "true_extent": 12}}`
 )
+
+// inFence is a rank that makes some calls between two fences.
+func inFence(calls string) string { return win + fence + calls + "; " + fence + free }
+
+func level(name string) string { return recorded + `, "processes": [{"thread_level": "` + name + `"}]` }
 
 var standard = []clause{
 	{"2.3", "a buffer that is written is no other argument", scenario,
@@ -97,12 +108,20 @@ var standard = []clause{
 		"irecv peer=1 request=1 buffer=8; recv peer=1 buffer=9; wait request=1 | send peer=0; send peer=0",
 		"irecv peer=1 request=1 buffer=8; recv peer=1 buffer=8; wait request=1 | send peer=0; send peer=0",
 		check.BufferOverlap, ranks{0}, "0:0:irecv 0:1:recv"},
+	{"3.7.3", "a receive is completed, not freed", scenario,
+		"irecv peer=1 request=1; wait request=1 | send peer=0", "irecv peer=1 request=1; request_free request=1 | send peer=0",
+		check.RequestLeak, ranks{0}, "0:0:irecv 0:1:request_free"},
 	{"3.7.4", "a poll ends only if its message is sent", hung,
 		"iprobe peer=1 flag=false repeat=900; recv peer=1 got=1/0/1 | send peer=0", "iprobe peer=1 flag=false repeat=900 | recv peer=0 …",
 		check.Deadlock, ranks{0}, "0:0:iprobe"},
 	{"3.8.2", "a matched probe's message is received", scenario,
 		"bsend peer=1 | mprobe peer=0; mrecv", "bsend peer=1 | mprobe peer=0",
 		check.RequestLeak, ranks{1}, "1:0:mprobe"},
+
+	{"4.2.1", "partitioned buffers have one size", scenario,
+		"psend_init peer=1 partitions=2 count=4 request=1" + parts + "| precv_init peer=0 count=8 request=1; start request=1; wait request=1; request_free request=1",
+		"psend_init peer=1 partitions=2 count=4 request=1" + parts + "| precv_init peer=0 count=9 request=1; start request=1; wait request=1; request_free request=1",
+		check.Truncation, ranks{0, 1}, "0:1:start 1:1:start"},
 
 	{"5.1.6", "a type's bounds follow from its type map", misjudged,
 		"", "type_create type=v; type_free type=v",
@@ -117,6 +136,16 @@ var standard = []clause{
 	{"6.3", "no rank leaves a barrier before all have entered", recorded,
 		"barrier; send peer=1 | barrier; recv peer=0", "barrier; send peer=1 | recv peer=0; barrier",
 		check.EarlyCompletion, ranks{0, 1}, "0:0:barrier 1:0:recv"},
+	{"6.4", "a broadcast delivers the root's bytes", recorded,
+		"bcast digest=0000000a | bcast got=///0000000a", "bcast digest=0000000a | bcast got=///0000000b",
+		check.Payload, ranks{0, 1}, "1:0:bcast 0:0:bcast"},
+	{"6.9.2", "an operator suits its type", scenario,
+		"allreduce op=band type=int", "allreduce op=band type=float", check.InvalidArgument, ranks{0}, "0:0:allreduce"},
+	{"6.9.2", "characters are not numbers", scenario,
+		"allreduce op=sum type=signed_char", "allreduce op=sum type=char", check.Portability, ranks{0}, "0:0:allreduce"},
+	{"6.12", "a collective's request is not freed", scenario,
+		"ibarrier request=1; wait request=1", "ibarrier request=1; request_free request=1",
+		check.InvalidArgument, ranks{0}, "0:1:request_free 0:0:ibarrier"},
 	{"6.14", "collectives come in the same order", scenario,
 		"barrier; bcast | barrier; bcast", "barrier; bcast | bcast; barrier",
 		check.CollectiveMismatch, ranks{0, 1}, "0:0:barrier 1:0:bcast"},
@@ -124,6 +153,10 @@ var standard = []clause{
 		"bcast root=0; send peer=1 | bcast root=0; recv peer=0", "bcast root=0; send peer=1 | recv peer=0; bcast root=0",
 		check.UnsafeSend, ranks{0, 1}, "0:0:bcast 1:0:recv"},
 
+	{"8.5.1", "a grid has the same sides on every rank", "\n" + `{"define": "comm", "name": "g", "ranks": [0, 1]}`,
+		"cart_create dims=[2,1] newcomm=g; comm_free comm=g | cart_create dims=[2,1] newcomm=g; comm_free comm=g",
+		"cart_create dims=[2,1] newcomm=g; comm_free comm=g | cart_create dims=[1,2] newcomm=g; comm_free comm=g",
+		check.CollectiveMismatch, ranks{0, 1}, "0:0:cart_create 1:0:cart_create"},
 	{"8.5.4", "both ends know an edge", scenario,
 		"neighbor_allgather sources=[] destinations=[1] | neighbor_allgather sources=[0] destinations=[]",
 		"neighbor_allgather sources=[] destinations=[1] | neighbor_allgather sources=[]",
@@ -137,6 +170,11 @@ var standard = []clause{
 		"init; barrier", "barrier; init", check.Lifecycle, ranks{0}, "0:0:barrier"},
 	{"11.2.1", "MPI_Init comes once", scenario,
 		"init", "init; init", check.Lifecycle, ranks{0}, "0:1:init"},
+	{"11.2.1", "only the main thread calls a funneled library", level("funneled"),
+		"init; barrier; finalize", "init; barrier thread=1; finalize", check.ThreadSafety, ranks{0}, "0:1:barrier"},
+	{"11.2.1", "serialized threads take turns", level("serialized"),
+		"barrier start_ns=10 duration_ns=10; barrier thread=1 start_ns=20", "barrier start_ns=10 duration_ns=10; barrier thread=1 start_ns=19",
+		check.ThreadSafety, ranks{0}, "0:0:barrier 0:1:barrier"},
 	{"11.2.2", "MPI_Finalize comes last", scenario,
 		"barrier; finalize", "finalize; barrier", check.Lifecycle, ranks{0}, "0:1:barrier"},
 	{"11.2.2", "a process finalizes before it exits", crashed + `, "processes": [{"exit": {"cause": "exit"}}]`,
@@ -150,6 +188,58 @@ var standard = []clause{
 		"bsend peer=1 | recv peer=0", "bsend peer=1 | finalize", check.UnmatchedSend, ranks{0}, "0:0:bsend"},
 	{"11.4.2", "an abort ends the job", scenario,
 		"finalize | finalize", "finalize | abort code=3", check.Aborted, ranks{1}, "1:0:abort"},
+	{"11.6.2", "two threads do not complete one request", recorded,
+		"ibarrier request=1; wait request=1 start_ns=10 duration_ns=10; wait request=1 thread=1 start_ns=20",
+		"ibarrier request=1; wait request=1 start_ns=10 duration_ns=10; wait request=1 thread=1 start_ns=15",
+		check.ThreadSafety, ranks{0}, "0:1:wait 0:2:wait"},
+	{"11.6.2", "two threads are not in collectives on one communicator", recorded,
+		"barrier start_ns=10 duration_ns=10; barrier comm=self thread=1 start_ns=15", "barrier start_ns=10 duration_ns=10; barrier thread=1 start_ns=15",
+		check.ThreadSafety, ranks{0}, "0:0:barrier 0:1:barrier"},
+
+	{"12.3", "an origin buffer stays as it is", recorded,
+		inFence("put win=w target=0 buffer=8"), inFence("put win=w target=0 buffer=8; win_fence win=w modified=[0]"),
+		check.BufferModified, ranks{0}, "0:2:put 0:3:win_fence"},
+	{"12.3", "a get's buffer is left alone", scenario,
+		inFence("get win=w target=0 buffer=8; put win=w target=0 disp=1 buffer=9"), inFence("get win=w target=0 buffer=8; put win=w target=0 disp=1 buffer=8"),
+		check.RMARace, ranks{0}, "0:2:get 0:3:put"},
+	{"12.3.1", "a target buffer fits its window", scenario,
+		inFence("put win=w target=1 disp=60 type=int") + "|" + inFence(""), inFence("put win=w target=1 disp=61 type=int") + "|" + inFence(""),
+		check.OutOfBounds, ranks{0, 1}, "0:2:put 1:0:win_allocate"},
+	{"12.3.1", "origin and target have the same basic types", scenario,
+		inFence("put win=w target=0 count=2 type=int target_count=1 target_" + vector), inFence("put win=w target=0 type=int target_type=float"),
+		check.TypeMismatch, ranks{0}, "0:2:put"},
+	{"12.3.1", "a transfer fits where it goes", scenario,
+		inFence("get win=w target=0 count=3 target_count=2"), inFence("get win=w target=0 count=2 target_count=3"),
+		check.Truncation, ranks{0}, "0:2:get"},
+	{"12.5", "an access lies in an epoch", scenario,
+		inFence("put win=w target=0"), win + "put win=w target=0; " + free, check.Epoch, ranks{0}, "0:1:put"},
+	{"12.5", "an epoch is closed", scenario,
+		win + "win_lock win=w target=0; win_unlock win=w target=0; " + free, win + "win_lock win=w target=0; " + free,
+		check.Epoch, ranks{0}, "0:2:win_free 0:1:win_lock"},
+	{"12.5.2", "a start may wait for its post", scenario,
+		win + "win_post win=w group=[0]; win_start win=w group=[0]; win_complete win=w; win_wait win=w; " + free,
+		win + "win_start win=w group=[0]; win_post win=w group=[0]; win_complete win=w; win_wait win=w; " + free,
+		check.UnsafeSend, ranks{0}, "0:1:win_start"},
+	{"12.5.3", "a window is not both locked and exposed", scenario,
+		win + "win_post win=w group=[1]; win_wait win=w; barrier; " + free + "|" +
+			win + "win_start win=w group=[0]; win_complete win=w; barrier; win_lock win=w target=0; win_unlock win=w target=0; " + free,
+		win + "win_post win=w group=[1]; win_wait win=w; " + free + "|" +
+			win + "win_start win=w group=[0]; win_complete win=w; win_lock win=w target=0; win_unlock win=w target=0; " + free,
+		check.Epoch, ranks{0, 1}, "0:1:win_post 1:3:win_lock"},
+	{"12.5.5", "an assertion is true", scenario,
+		inFence("win_fence win=w assert=noput; get win=w target=0"), inFence("win_fence win=w assert=noput; put win=w target=0"),
+		check.Epoch, ranks{0}, "0:3:put 0:2:win_fence"},
+	{"12.7", "puts of one epoch do not overlap", scenario,
+		inFence("put win=w target=0") + "|" + inFence("put win=w target=0 disp=1"), inFence("put win=w target=0") + "|" + inFence("put win=w target=0"),
+		check.RMARace, ranks{0, 1}, "0:2:put 1:2:put"},
+	{"12.7", "concurrent accumulates have one operator", scenario,
+		inFence("accumulate win=w target=0 type=int") + "|" + inFence("fetch_and_op win=w target=0 type=int op=no_op"),
+		inFence("accumulate win=w target=0 type=int") + "|" + inFence("fetch_and_op win=w target=0 type=int op=max"),
+		check.RMARace, ranks{0, 1}, "0:2:accumulate 1:2:fetch_and_op"},
+	{"12.7", "a message is not sent from memory that is being put to", scenario,
+		"win_create win=w address=4096 size=8; " + fence + fence + "send peer=1 buffer=4096; " + free + "| win_create win=w size=0; " + fence + "put win=w target=0; " + fence + "recv peer=0; " + free,
+		"win_create win=w address=4096 size=8; " + fence + "send peer=1 buffer=4096; " + fence + free + "| win_create win=w size=0; " + fence + "put win=w target=0; recv peer=0; " + fence + free,
+		check.RMARace, ranks{0, 1}, "0:2:send 1:2:put"},
 
 	{"12.3", "a put's source stays as it is", scenario,
 		shared + "armci_nbput peer=0 remote=4096 local=64 bytes=8 handle=1; armci_wait handle=1; store address=64 bytes=8",
@@ -181,6 +271,18 @@ var standard = []clause{
 		mutexes + "armci_lock peer=0 mutex=0; armci_unlock peer=0 mutex=0; armci_lock peer=0 mutex=0; armci_unlock peer=0 mutex=0",
 		mutexes + "armci_lock peer=0 mutex=0; armci_lock peer=0 mutex=0",
 		check.Deadlock, ranks{0}, "0:2:armci_lock"},
+
+	{"14.2.1", "a file is used as its mode allows", scenario,
+		open + "file_write file=f; " + closed, "file_open file=f amode=rdonly; file_write file=f; " + closed,
+		check.InvalidArgument, ranks{0}, "0:1:file_write_at 0:0:file_open"},
+	{"14.4.5", "no collective access comes between a begin and its end", scenario,
+		open + "file_read_all_begin file=f; file_read_all_end file=f; file_read_all file=f; " + closed,
+		open + "file_read_all_begin file=f; file_read_all file=f; file_read_all_end file=f; " + closed,
+		check.InvalidArgument, ranks{0}, "0:2:file_read_at_all 0:1:file_read_at_all_begin"},
+	{"14.6.1", "conflicting accesses to a file are ordered", scenario,
+		open + "file_write_at file=f offset=4; barrier; " + closed + "|" + open + "barrier; file_read file=f count=5; " + closed,
+		open + "file_write_at file=f offset=4; " + closed + "|" + open + "file_read file=f count=5; " + closed,
+		check.FileRace, ranks{0, 1}, "0:1:file_write_at 1:1:file_read_at"},
 }
 
 func TestTheStandard(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -101,6 +102,20 @@ func obstacle(p *program.Program) string {
 		if o := &p.Ops[i]; o.Matches() && o.Fate == traces.Undecided {
 			return fmt.Sprintf("the trace does not say whether call %d:%d took part in matching", o.Rank, o.Index)
 		}
+		if reason := unsearched(p, &p.Ops[i]); reason != "" {
+			return reason
+		}
+	}
+	return ""
+}
+
+// unsearched says why an operation brings choices, or orders, that the search does not know.
+func unsearched(p *program.Program, o *program.Op) string {
+	switch row := mpi.Of(o.Name); {
+	case o.Name == traces.WinLock || o.Name == traces.WinLockAll || row.Class == mpi.RMA && row.On(mpi.Send) != 0 && row.On(mpi.Recv) != 0:
+		return "the trace locks windows or fetches with atomics, whose order is not searched"
+	case o.Persistent && o.Target == program.NoPeer && o.Peer >= 0 && int(o.Peer) < len(p.Names.Comms.Peers(o.Rank, o.Comm)):
+		return "the trace has partitioned requests, whose order is not searched"
 	}
 	return ""
 }

@@ -270,7 +270,7 @@ func (m *machine) leave(r rank) {
 		if m.onReturn != nil {
 			m.onReturn(at, program.Wait{Op: m.meant(w.Op), Slot: w.Slot})
 		}
-		if c.Name.Completes() && c.Name != traces.RequestGetStatus {
+		if c.Name.Completes() && !mpi.Of(c.Name).Peeks {
 			m.consume(w.Op)
 		}
 	}

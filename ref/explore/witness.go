@@ -78,7 +78,7 @@ func (w *witness) rewrite(at program.Point, e traces.Event) traces.Event {
 		}
 	}
 	w.renameRequests(at, &e)
-	if !e.Pending && !c.Missed {
+	if !e.Pending && !c.Missed && e.Extra == nil {
 		w.addResults(at, &e)
 	}
 	return e
@@ -107,7 +107,7 @@ func (w *witness) rewriteSide(id opID, e *traces.Event) {
 	if o.Side == calltext.Send {
 		b = &e.Send
 	}
-	if !o.Matches() || o.Persistent {
+	if !o.Matches() || o.Persistent || e.Extra != nil {
 		return
 	}
 	if w.redirected(id) {

@@ -38,24 +38,26 @@ func (r *rank) beginCollective(e *traces.Event) {
 		r.reject(traces.ErrComm)
 		return
 	}
-	plan := planner{machine: r.machine, call: e, view: v, steps: r.machine.plan[:0]}
+	var steps []step
 	if known {
-		plan.build()
-		if plan.err != traces.Success {
-			r.reject(plan.err)
+		var class traces.ErrorClass
+		if steps, class = r.plan(e, v); class != traces.Success {
+			r.reject(class)
 			return
 		}
 	}
 	q := r.newRequest()
+	if e.Call.Persistent() {
+		q.template = new(e.Clone())
+		if known {
+			q.collectiveTag = v.nextTag()
+		}
+		r.bind(e.Request, q)
+		return
+	}
 	q.active = true
 	if known {
-		own := &v.comm.states[v.index]
-		c := &collective{rank: r, request: q, view: v, label: r.label(0), steps: slices.Clone(plan.steps)}
-		r.machine.plan = plan.steps
-		c.tag = match.AnyTag - 1 - int32(own.collectives%collectiveTags)
-		own.collectives++
-		q.unfinished++
-		c.advance()
+		r.runSchedule(q, v, steps, v.nextTag())
 	}
 	if e.Call.Nonblocking() {
 		r.bind(e.Request, q)
@@ -63,6 +65,24 @@ func (r *rank) beginCollective(e *traces.Event) {
 	}
 	r.own, r.missing, r.waitingFor = q, 0, itsOwnWork
 	q.await()
+}
+
+func (r *rank) plan(e *traces.Event, v view) ([]step, traces.ErrorClass) {
+	plan := planner{machine: r.machine, call: e, view: v, steps: r.machine.plan[:0]}
+	plan.build()
+	r.machine.plan = plan.steps
+	return slices.Clone(plan.steps), plan.err
+}
+
+func (v view) nextTag() int32 {
+	own := &v.comm.states[v.index]
+	own.collectives++
+	return match.AnyTag - 1 - int32((own.collectives-1)%collectiveTags)
+}
+
+func (r *rank) runSchedule(q *request, v view, steps []step, tag int32) {
+	q.unfinished++
+	(&collective{rank: r, request: q, view: v, label: r.label(0), steps: steps, tag: tag}).advance()
 }
 
 // advance begins the next round, or ends the collective. After a failure it

@@ -3,6 +3,7 @@ package sim_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/rndv-project/rndv/internal/mpi"
@@ -34,7 +35,8 @@ func TestEveryCollectiveRunsBetweenTwoGroups(t *testing.T) {
 				{row.Takes(mpi.Counts) && row.Scatters(), " counts=" + own},
 				{row.Scatters() && !row.Takes(mpi.Counts) && rank == 1, " recv_count=10000"},
 				{row.Takes(mpi.Root), " root=" + root},
-				{row.Takes(mpi.NewRequest), " request=1; wait request=1"},
+				{row.Form == mpi.Nonblocking, " request=1; wait request=1"},
+				{row.Form == mpi.Persistent, " request=1" + strings.Repeat("; start request=1; wait request=1", 2) + "; request_free request=1"},
 			} {
 				if part.when {
 					call += part.text

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/internal/seam/at"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -88,7 +89,7 @@ func (r *rank) collect() {
 }
 
 func returnsSeveral(c traces.Call) bool {
-	return c == traces.Waitall || c == traces.Testall || c == traces.Waitsome || c == traces.Testsome
+	return mpi.Of(c).Takes(mpi.Requests) && c != traces.Waitany && c != traces.Testany && c != traces.RequestGetStatusAny
 }
 
 func (r *rank) stopAwaiting() {
@@ -136,7 +137,7 @@ func (r *rank) report(i int, id traces.RequestID) {
 	q.status(result)
 	at.Reporting.Offer(r.Job.Seams, result, r.call)
 	r.compareWithRecording(q, i)
-	if r.call.Call == traces.RequestGetStatus || !q.done() {
+	if mpi.Of(r.call.Call).Peeks || !q.done() {
 		return
 	}
 	if q.template == nil {
@@ -194,7 +195,7 @@ func (r *rank) giveUpTest() {
 	r.stopAwaiting()
 	r.reply.misses = 1
 	for i := range e.Results {
-		if r.recordedRequest(e, i) != nil && e.Call != traces.RequestGetStatus {
+		if r.recordedRequest(e, i) != nil && !mpi.Of(e.Call).Peeks {
 			r.postpone(e.Requests[e.Results[i].Index])
 		}
 	}

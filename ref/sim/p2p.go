@@ -197,7 +197,10 @@ func (r *rank) startPersistent(e *traces.Event) {
 			given = e.Started[slot]
 		}
 		if q := r.request(id); q != nil && q.template != nil && !q.active {
-			if v, known := r.view(q.template.Comm); known {
+			if v, known := r.view(q.template.Comm); known && q.template.Call.Collective() {
+				steps, _ := r.plan(q.template, v) // it was accepted when the request was made
+				r.runSchedule(q, v, steps, q.collectiveTag)
+			} else if known {
 				sent = r.start(q, v, q.template, slot, &given)
 			}
 			q.active = true

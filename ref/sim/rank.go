@@ -3,6 +3,8 @@ package sim
 import (
 	"github.com/rndv-project/rndv/hwmodel"
 	"github.com/rndv-project/rndv/internal/base/idmap"
+	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/transport"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -70,6 +72,10 @@ type rank struct {
 	pins       pins
 	divergence divergence
 	oneSided   *oneSided // nil until its first ARMCI call
+
+	sessions           int32
+	inWorld            bool
+	hasUnknownRequests bool
 }
 
 // A reply is what the current call returns. The rest of its event is the input's.
@@ -204,6 +210,8 @@ func (r *rank) begin(e *traces.Event) {
 	switch c := e.Call; {
 	case e.Access != nil:
 		r.beginOneSided(e)
+	case !isReplayed(c):
+		r.passOver(e)
 	case e.Error.BlamesArgument() && !c.Completes():
 		r.reject(e.Error) // the real library refused it, so it had no effect
 	case c.Sends() || c.Receives():
@@ -220,20 +228,62 @@ func (r *rank) begin(e *traces.Event) {
 		r.cancelRequests(e)
 	case c == traces.RequestFree:
 		r.freeRequests(e)
-	case c == traces.BufferDetach:
+	case c == traces.BufferDetach || c == traces.BufferFlush:
 		r.waitingFor = bufferedSent
+	case c == traces.SessionInit || c == traces.SessionFinalize || c == traces.Init:
+		r.countInitialization(e)
 	case c == traces.CommFree:
 		r.freeComm(e.Comm)
 	case c == traces.Compute:
 		r.compute(e.Duration)
 	case c == traces.Finalize:
-		r.state = finalizing
-		r.markTime()
+		r.countInitialization(e)
 	case c == traces.Abort:
 		r.state = aborted
 	default: // local to the process, or not modeled
 		r.nameRequests(e)
 	}
+}
+
+// countInitialization ends the rank with the last of the world model and its sessions.
+func (r *rank) countInitialization(e *traces.Event) {
+	switch e.Call {
+	case traces.Init, traces.Finalize:
+		r.inWorld = e.Call == traces.Init
+	case traces.SessionInit:
+		r.sessions++
+	default:
+		r.sessions--
+	}
+	isLast := e == &finalize || !r.inWorld && r.sessions <= 0 && (e.Call == traces.Finalize || int64(r.index)+1 == r.machine.trace.Len(traces.WorldRank(r.Rank)) && !r.machine.scenario)
+	if isLast {
+		r.state = finalizing
+		r.markTime()
+	}
+}
+
+var notReplayed = func() (all [1 << 8]bool) {
+	for row := range mpi.Calls {
+		all[row.Code] = row.Object != "" || row.Class == mpi.Partitioned || row.Class == mpi.OnPartitions
+	}
+	return all
+}()
+
+// isReplayed is false of the calls of windows, files and partitions, which the model does not carry.
+func isReplayed(c traces.Call) bool { return !notReplayed[c] }
+
+// passOver lets a call return at once. The simulated trace has it by name, and its request as an unknown one.
+func (r *rank) passOver(e *traces.Event) {
+	r.reply.call = traces.Unmodelled
+	if !e.Call.Nonblocking() && !e.Call.Persistent() || e.Request < 0 {
+		return
+	}
+	q := r.newRequest()
+	q.active, q.name, r.hasUnknownRequests = e.Call.Nonblocking(), traces.UnknownRequest, true
+	if e.Call.Persistent() {
+		q.template = &traces.Event{Comm: traces.UnknownComm}
+	}
+	r.requests.Set(int32(e.Request), q)
 }
 
 // reject makes the call return an error without doing anything.
@@ -302,6 +352,10 @@ func (r *rank) record(pending bool) {
 	out.Start, out.Duration = traces.Time(r.entered), traces.Time(r.Now-r.entered)
 	out.Send.Payload, out.Recv.Payload = y.sent, traces.Payload{}
 	out.Requests, out.Started, out.Results, out.Outcomes = y.requests, y.started, y.results, nil
+	if !isReplayed(r.call.Call) {
+		*out = traces.Event{Name: calltext.ProcedureName(&m.trace.Tables, r.call), Site: out.Site, Thread: out.Thread,
+			Start: out.Start, Duration: out.Duration}
+	}
 	if out.Access != nil {
 		out.Access = &r.oneSided.access
 	}

@@ -9,15 +9,16 @@ import (
 
 // A request is what the program holds: up to a send and a receive, or a collective.
 type request struct {
-	rank       *rank
-	send, recv *operation
-	template   *traces.Event // the call that made a persistent request
-	name       traces.RequestID
-	unfinished int32
-	active     bool
-	awaited    bool // the rank's current call counts its completion
-	procNull   bool // it receives from MPI_PROC_NULL
-	failed     bool // its collective met a hardware error
+	rank          *rank
+	send, recv    *operation
+	template      *traces.Event // the call that made a persistent request
+	name          traces.RequestID
+	unfinished    int32
+	collectiveTag int32 // which every start of a persistent collective uses
+	active        bool
+	awaited       bool // the rank's current call counts its completion
+	procNull      bool // it receives from MPI_PROC_NULL
+	failed        bool // its collective met a hardware error
 }
 
 // An operation is one send or receive in the hands of the protocol.
@@ -238,6 +239,11 @@ func (r *rank) request(id traces.RequestID) *request {
 func (r *rank) nameRequests(e *traces.Event) {
 	if !r.divergence.renamed {
 		r.reply.requests = append(r.reply.requests[:0], e.Requests...)
+		for i := 0; r.hasUnknownRequests && i < len(e.Requests); i++ {
+			if q := r.request(e.Requests[i]); q != nil {
+				r.reply.requests[i] = q.name
+			}
+		}
 		return
 	}
 	r.reply.requests = r.reply.requests[:0]

@@ -167,7 +167,14 @@ func (p *planner) neighbors(n *traces.Neighborhood) {
 		}
 	}
 	each(n.Sources, &p.call.Recv, p.receive)
+	first := len(p.steps)
 	each(n.Destinations, &p.call.Send, p.send)
+	// Where both neighbors of a dimension are one rank, it receives first what is sent last.
+	for i := first; n.Cartesian && i+1 < len(p.steps); i++ {
+		if p.steps[i].peer == p.steps[i+1].peer {
+			p.steps[i], p.steps[i+1], i = p.steps[i+1], p.steps[i], i+1
+		}
+	}
 }
 
 // recursiveDoubling pairs ranks across each bit. Those beyond the largest

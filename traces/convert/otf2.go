@@ -155,6 +155,9 @@ func (r *otf2Reader) event(e otf2Record) {
 
 func (t *otf2Thread) enter(name string, now traces.Time) {
 	call, known := traces.CallNamed(strings.TrimSuffix(name, "_thread"))
+	if known && (mpi.Of(call).Object != "" || mpi.Of(call).Class == mpi.OnPartitions) {
+		call, known = traces.Unmodelled, false
+	}
 	t.call, t.depth = &otf2Call{Event: traces.Event{Call: call, Start: now, Pending: true}}, 1
 	if !known {
 		t.call.Name = name

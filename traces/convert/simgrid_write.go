@@ -76,7 +76,7 @@ func (w *simgridWriter) writeRank() error {
 		switch {
 		case e.Call.Collective():
 			w.collective(e)
-		case e.Call == traces.Unmodelled:
+		case e.Call == traces.Unmodelled || e.Extra != nil && e.Call != traces.CartCreate:
 			w.leftOut++
 		default:
 			w.messages(c, e)
@@ -164,7 +164,7 @@ func (w *simgridWriter) blocks(b *traces.Buffer) (sizes []int64, sum int64) {
 // collective writes one of all ranks. The format has no communicators, and no nonblocking collectives.
 func (w *simgridWriter) collective(e *traces.Event) {
 	peers := w.Names.Comms.Peers(w.rank, e.Comm)
-	if len(peers) != w.Trace.Ranks || !slices.IsSorted(peers) || e.Call.Nonblocking() || mpi.Of(e.Call).Flow == mpi.Neighbors {
+	if len(peers) != w.Trace.Ranks || !slices.IsSorted(peers) || mpi.Of(e.Call).Form != mpi.Blocking || mpi.Of(e.Call).Flow == mpi.Neighbors {
 		w.leftOut++
 		return
 	}

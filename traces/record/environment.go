@@ -20,7 +20,7 @@ import (
 const minKeep = 64 << 10
 
 // library checks the job's settings, and returns the recorder for its MPI.
-func (j *Job) library(ctx context.Context, launcher string) (string, error) {
+func (j *Job) library(ctx context.Context, command []string) (string, error) {
 	switch {
 	case j.Payload != "" && !slices.Contains(payloadModes, j.Payload):
 		return "", fmt.Errorf("there is no payload mode %q", j.Payload)
@@ -29,7 +29,7 @@ func (j *Job) library(ctx context.Context, launcher string) (string, error) {
 	case j.Follow != nil && (j.Local != "" || j.Follow.Lacking(traces.LacksBeginning)):
 		return "", errors.New("a rerun needs a trace from the program's start, and cannot use node-local files")
 	}
-	return build(ctx, mpijob.Compiler(j.MPICC, launcher), preloaded, j.Log)
+	return build(ctx, mpijob.CompilerFor(j.MPICC, command), preloaded, j.Log)
 }
 
 // settings is the environment that the recorder reads.
@@ -47,7 +47,7 @@ func (j *Job) settings(dir string) []string {
 // Build puts the recorder in dir, and returns the environment that turns it on
 // under any launcher, each entry NAME=VALUE. The ranks' files go to the job's Dir, or to dir/trace.
 func (j *Job) Build(ctx context.Context, dir string) ([]string, error) {
-	built, err := j.library(ctx, "")
+	built, err := j.library(ctx, []string{""})
 	if err != nil {
 		return nil, err
 	}

@@ -200,6 +200,7 @@ func (r ranks) traceHeader(job jobInfo) traces.Header {
 		header.Processes[h.Rank] = traces.Process{
 			Host: cString(h.Host[:]), PID: int(h.PID),
 			ThreadMultiple: h.Flags&threadMultiple != 0, OwnThreads: h.Flags&ownThreads != 0, Incomplete: h.Flags&incomplete != 0,
+			ThreadLevel: threadLevels[h.Flags&(threadSingle|threadFunneled|threadSerialized)],
 		}
 		if header.Payload == "" {
 			line, _, _ := strings.Cut(cString(h.Library[:]), "\n")

@@ -25,7 +25,12 @@ const (
 	ownThreads
 	incomplete
 	finalized
+	threadSingle
+	threadFunneled
+	threadSerialized
 )
+
+var threadLevels = map[int32]string{threadSingle: "single", threadFunneled: "funneled", threadSerialized: "serialized"}
 
 // Why a rerun's rank left its plan.
 const (
@@ -137,6 +142,14 @@ const (
 	fTopology
 	fInNeighbor
 	fOutNeighbor
+	fExtraTarget
+	fExtraType
+	fDisp
+	fExtraCount
+	fModes
+	fPath
+	fItem
+	fModified
 )
 
 var errDamaged = errors.New("the file is damaged")

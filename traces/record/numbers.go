@@ -16,10 +16,12 @@ var questions = map[string]func(traces.Call) bool{
 	"posts_send":       traces.Call.Sends,
 	"is_persistent":    traces.Call.Persistent,
 	"takes_handle":     traces.Call.TakesHandle,
+	"chooses":          traces.Call.Chooses,
+	"peeks":            func(c traces.Call) bool { return mpi.Of(c).Peeks },
 	"is_poll":          traces.Call.Polls,
 	"is_over_new_comm": traces.Call.OverNewComm,
 	"is_over_comm": func(c traces.Call) bool {
-		return mpi.Of(c).Class == mpi.Collective || c.MakesComm() && !c.OverNewComm()
+		return mpi.Of(c).IsCollective() && !c.OverNewComm() && !c.OneSided()
 	},
 	"takes_message": func(c traces.Call) bool {
 		return (c.Receives() || c.Probes()) && mpi.Of(c).Takes(mpi.Message) == c.Probes()
@@ -48,8 +50,11 @@ func generatedHeaders() map[string]string {
 	for class := traces.Success; class <= traces.ErrArg; class++ {
 		fmt.Fprintf(&numbers, "#define ERR_%s %d\n", class, class)
 	}
-	for op := traces.OpSum; op <= traces.OpNull; op++ {
+	for op := traces.OpSum; op <= traces.OpNoOp; op++ {
 		fmt.Fprintf(&numbers, "#define OP_%s %d\n", op, op)
+	}
+	for mode := traces.NoCheck; mode <= traces.OtherMode; mode <<= 1 {
+		fmt.Fprintf(&numbers, "#define MODE_%s %d\n", mode.Names()[0], mode)
 	}
 	for _, name := range datatype.Names() {
 		macro := "MPI_" + strings.ToUpper(name)

@@ -39,8 +39,9 @@ type declared struct {
 	parameters []string // each a type's letter and a name
 	// declarations are the parameters as C, each with %s in place of its name.
 	declarations []string
-	// newComm and flag count from 1, and are 0 if there is no such argument.
-	newComm, flag int
+	// made and flag count from 1, and are 0 if there is no such argument.
+	made, flag int
+	madeType   string
 }
 
 func declaredIn(header string) (all []declared) {
@@ -77,8 +78,8 @@ func (d *declared) addParameter(text string) {
 		return
 	}
 	d.parameters = append(d.parameters, "p"+name)
-	if base == "MPI_Comm" {
-		d.newComm = len(d.parameters)
+	if base == "MPI_Comm" || (base == "MPI_Group" || base == "MPI_Op") && parts[4] == "" {
+		d.made, d.madeType = len(d.parameters), base
 	} else if base == "int" && name == "flag" {
 		d.flag = len(d.parameters)
 	}
@@ -92,6 +93,10 @@ func (d *declared) class(modelled bool) string {
 		return "OPENS_SESSION"
 	case modelled:
 		return "MODELLED"
+	case d.madeType == "MPI_Group":
+		return "MAKES_GROUP"
+	case d.madeType == "MPI_Op":
+		return "MAKES_OP"
 	case mpi.Harmless(d.name):
 		return "LOCAL"
 	}
@@ -103,6 +108,15 @@ func (d *declared) words(entry string) string {
 	var list []string
 	for i := range d.parameters {
 		list = append(list, strings.ReplaceAll(entry, "#", fmt.Sprint(i)))
+	}
+	return strings.Join(list, ", ")
+}
+
+// signature declares the parameters under other names.
+func (d *declared) signature(names []string) string {
+	var list []string
+	for i, declaration := range d.declarations {
+		list = append(list, fmt.Sprintf(declaration, names[i]))
 	}
 	return strings.Join(list, ", ")
 }
@@ -126,7 +140,8 @@ func procedureHeaders(header, recorder string) (map[string]string, error) {
 		}
 		parameters := strings.Join(append(slices.Clip(d.parameters), ""), " ")
 		fmt.Fprintf(&procedures, "static struct procedure procedure_%s = {%[1]q, %q, %s, %d, %d, {0}};\n",
-			d.name, parameters, d.class(wrapped), d.newComm, d.flag)
+			d.name, parameters, d.class(wrapped), d.made, d.flag)
+		fmt.Fprintf(&procedures, "#define DECLARES_%s\n#define PARAMETERS_%[1]s (%s)\n", d.name, d.signature(strings.Split(d.words("a#"), ", ")))
 		if wrapped {
 			fmt.Fprintf(&procedures, "#define WORDS_%s(%s) {%s}\n", d.name, d.words("a#"), d.words("(intptr_t)(a#)"))
 		} else {

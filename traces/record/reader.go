@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/rndv-project/rndv/internal/excerpt"
 	"github.com/rndv-project/rndv/traces"
@@ -157,8 +158,12 @@ func (r *rankReader) readFields(c *call) {
 			c.identity = value
 		case key == fCaller:
 			r.noteCaller(c, r.sites[value])
+		case key == fModified && c.result != nil:
+			c.result.Modified = true
+		case key >= fExtraTarget && key < fModified:
+			r.setExtraField(c, key, value)
 		case key == fTopology:
-			c.Neighbors = new(traces.Neighborhood)
+			c.Neighbors = &traces.Neighborhood{Cartesian: value == 2}
 		case key == fInNeighbor && c.Neighbors != nil:
 			c.Neighbors.Sources = append(c.Neighbors.Sources, traces.CommRank(value))
 		case key == fOutNeighbor && c.Neighbors != nil:
@@ -202,6 +207,9 @@ func (r *rankReader) setCallField(c *call, key field, value int64) {
 		c.belowRuntime = r.shared.runtimeSites[c.Site]
 	case fName:
 		c.Name = eventName(string(r.bytes(value)))
+		if c.Name == traces.BufferFlush.String() { // it has no arguments, so its name says all
+			c.Call, c.Name = traces.BufferFlush, ""
+		}
 	case fComm:
 		c.Comm = slot(r.comms, value, traces.NullComm)
 	case fRoot:
@@ -234,6 +242,28 @@ func (r *rankReader) setCallField(c *call, key field, value int64) {
 		r.bytes(value)
 		c.Misses = r.word()
 		c.Duration = max(traces.Time(r.word())+r.offset-c.Start, 0)
+	}
+}
+
+func (r *rankReader) setExtraField(c *call, key field, value int64) {
+	if c.Extra == nil {
+		c.Extra = new(traces.Extra)
+	}
+	switch x := c.Extra; key {
+	case fExtraTarget:
+		x.Target = traces.CommRank(value)
+	case fExtraType:
+		x.Type = slot(r.types, value, traces.NullType)
+	case fDisp:
+		x.Disp = value
+	case fExtraCount:
+		x.Count = value
+	case fModes:
+		x.Modes |= traces.Modes(value) & (traces.OtherMode<<1 - 1)
+	case fPath:
+		x.Path = strings.ToValidUTF8(string(r.bytes(value)), "?")
+	case fItem:
+		x.List = append(x.List, value)
 	}
 }
 

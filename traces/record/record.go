@@ -74,7 +74,7 @@ func (j *Job) Run(ctx context.Context, out io.Writer) (*Result, error) {
 	if len(j.Command) == 0 {
 		return nil, errors.New("there is no command to record")
 	}
-	library, err := j.library(ctx, j.Command[0])
+	library, err := j.library(ctx, j.Command)
 	if err != nil {
 		return nil, err
 	}

@@ -31,31 +31,37 @@ type tabled struct {
 // tabledAs reports whether a procedure's wrapper can come from the table.
 func tabledAs(d declared) (*tabled, bool) {
 	plain := strings.TrimSuffix(d.name, "_c")
-	call, known := traces.CallNamed(plain)
-	t := &tabled{row: mpi.Of(call), large: d.name[len(plain):]}
+	t := &tabled{row: mpi.Named(strings.ToLower(plain)), large: d.name[len(plain):]}
+	if t.row == nil {
+		return nil, false
+	}
 	for i, a := range t.row.Args {
 		t.names = append(t.names, a.String())
 		if a.Role == mpi.Other {
 			t.names[i] += fmt.Sprint(i)
 		}
 	}
-	return t, known && bodies[t.row.Class] != "" && len(t.names) == len(d.declarations)
+	return t, t.body() != "" && len(t.names) > 0 && len(t.names) == len(d.declarations)
+}
+
+func (t *tabled) body() string {
+	isBuffering := t.row.Class == mpi.Local && t.row.Section == "3.6"
+	if t.row.Object != "" || t.row.Class == mpi.Partitioned || isBuffering {
+		return "plain"
+	}
+	return bodies[t.row.Class]
 }
 
 func (t *tabled) write(out *strings.Builder, templates *template.Template, d declared) error {
-	var parameters []string
-	for i, declaration := range d.declarations {
-		parameters = append(parameters, fmt.Sprintf(declaration, t.names[i]))
-	}
-	fmt.Fprintf(out, "WRAP(%s, (%s), (%s)) {", d.name, strings.Join(parameters, ", "), strings.Join(t.names, ", "))
+	fmt.Fprintf(out, "WRAP(%s, (%s), (%s)) {", d.name, d.signature(t.names), strings.Join(t.names, ", "))
 	defer out.WriteString("}\n\n")
-	return templates.ExecuteTemplate(out, bodies[t.row.Class], t)
+	return templates.ExecuteTemplate(out, t.body(), t)
 }
 
-func (t *tabled) Short() string        { return strings.TrimPrefix(t.row.C, "MPI_") }
+func (t *tabled) Short() string        { return strings.TrimPrefix(mpi.Of(t.row.Code).C, "MPI_") }
 func (t *tabled) Real() string         { return "real(" + strings.Join(t.names, ", ") + ")" }
 func (t *tabled) Has(name string) bool { return slices.Contains(t.names, name) }
-func (t *tabled) Persistent() bool     { return t.row.Form == mpi.Persistent }
+func (t *tabled) Persistent() bool     { return traces.Call(t.row.Code).Persistent() }
 func (t *tabled) Neighbors() bool      { return t.row.Flow == mpi.Neighbors }
 func (t *tabled) Duplicates() bool     { return t.row.Class == mpi.Duplicator }
 
@@ -70,6 +76,7 @@ func (t *tabled) Or(names ...string) string {
 // Kind is the enum request_kind of the request that the call makes.
 func (t *tabled) Kind() string {
 	switch {
+	case t.row.Class == mpi.Partitioned:
 	case t.Has("recv_peer"):
 		return "RECEIVING"
 	case t.Has("send_peer"):
@@ -88,7 +95,11 @@ func (t *tabled) Synchronous() string {
 
 // Data lists a side's buffer, count and type, which it may share with the other side.
 func (t *tabled) Data(side string) string {
-	return t.Or(side+"_buffer", "buffer") + ", " + t.Or(side+"_count", "count", "0") +
+	implied := "0"
+	if t.row.Class == mpi.RMA {
+		implied = "1"
+	}
+	return t.Or(side+"_buffer", "buffer") + ", " + t.Or(side+"_count", "count", implied) +
 		", " + t.Or(side+"_type", "type", "MPI_BYTE")
 }
 
@@ -111,3 +122,40 @@ func (t *tabled) Who(side string) string {
 	}
 	return "leaf"
 }
+
+// Layout is a collective's struct layout.
+func (t *tabled) Layout() string {
+	return fmt.Sprintf("(struct layout){%t, %t, %t, %t}",
+		t.row.Blocks&mpi.Send != 0, t.row.Blocks&mpi.Recv != 0, t.row.Scatters(), t.row.Flow == mpi.ExclusivePrefix)
+}
+
+// Row and Is let a template ask the table.
+func (t *tabled) Row() *mpi.Call          { return t.row }
+func (t *tabled) Is(names ...string) bool { return slices.Contains(names, t.row.Text) }
+
+// puts has the statement that records an argument, by its role.
+var puts = map[mpi.Role]string{
+	mpi.Value: "put(c->draft, F_VALUE, #)", mpi.Op: "put_op(c, #)", mpi.Datatype: "put_type(c, F_DATATYPE, #)",
+	mpi.Target: "put(c->draft, F_EXTRA_TARGET, trace_rank(#))", mpi.Disp: "put(c->draft, F_DISP, (int64_t)(intptr_t)#)",
+	mpi.TargetCount: "put(c->draft, F_EXTRA_COUNT, #)", mpi.TargetType: "put_type(c, F_EXTRA_TYPE, #)",
+	mpi.Assert: "put_modes(c, #, assertions)", mpi.Amode: "put_modes(c, #, access_modes)", mpi.Path: "put_path(c, #)",
+	mpi.LockType: "put(c->draft, F_MODES, # == MPI_LOCK_EXCLUSIVE ? MODE_exclusive : # == MPI_LOCK_SHARED ? 0 : MODE_other)",
+	mpi.Group:    "put_group(c, #, comm)", mpi.Dims: "put_each(c->draft, F_ITEM, LIST(#), other1)",
+	mpi.Color: "if (# < 0 && # != MPI_UNDEFINED) put(c->draft, F_VALUE, #)",
+}
+
+// Puts records the arguments that belong to no side.
+func (t *tabled) Puts() (statements []string) {
+	for i, a := range t.row.Args {
+		if put := puts[a.Role]; put != "" && (a.Role != mpi.Disp || !t.Is("win_allocate", "win_allocate_shared")) {
+			statements = append(statements, strings.ReplaceAll(put, "#", t.names[i]))
+		}
+	}
+	return statements
+}
+
+func (t *tabled) Accesses() bool { return t.row.Class == mpi.RMA }
+func (t *tabled) Individual() bool {
+	return t.row.Pointer == mpi.Individual && t.row.Class != mpi.SplitEnd
+}
+func (t *tabled) Shared() bool { return t.row.Pointer == mpi.Shared }

@@ -23,6 +23,7 @@ const (
 	Probe
 	Collective
 	Remote // an ARMCI call that is not collective, a load or a store
+	Object // a call on a window or a file that is not collective
 )
 
 // Call is a call, or one side of it.
@@ -57,11 +58,13 @@ func Of(rank traces.WorldRank, e *traces.Event) Call {
 	switch {
 	case e.Access != nil && !e.Call.Collective():
 		return ofOneSided(rank, e)
-	case e.Call.Sends():
+	case e.Extra != nil && mpi.Of(e.Call).Object != "":
+		return ofObject(rank, e)
+	case e.Call.Sends() || e.Call == traces.PsendInit:
 		side, b = Send, &e.Send
 	case e.Call.Probes():
 		side = Probe
-	case e.Call.Receives() && !mpi.Of(e.Call).Takes(mpi.Message):
+	case e.Call.Receives() && !mpi.Of(e.Call).Takes(mpi.Message) || e.Call == traces.PrecvInit:
 		side = Recv
 	case e.Call.Collective() || e.Call.MakesComm():
 		if e.Send.Count != 0 {
@@ -101,9 +104,22 @@ func (n Namer) Shared(k, other Call) Call {
 	return k
 }
 
+// TextAs is Text for a call that may be of another procedure than its name says.
+func (n Namer) TextAs(k Call, p Procedure) string {
+	switch {
+	case p == 0:
+		return n.Text(k)
+	case mpi.Of(k.Name).Object != "":
+		return n.Name(k.Name, p) + n.objectArguments(k)
+	}
+	return n.Name(k.Name, p)
+}
+
 // Text words a call.
 func (n Namer) Text(k Call) string {
 	switch {
+	case mpi.Of(k.Name).Object != "":
+		return k.Name.MPIName() + n.objectArguments(k)
 	case k.Side == None || (k.Side == Remote && k.omitted != 0):
 		return n.Name(k.Name, 0)
 	case k.Side == Remote:
@@ -182,7 +198,14 @@ func (n Namer) Comm(id traces.CommID) string {
 	case traces.UnknownComm:
 		return "an unknown communicator"
 	}
-	return "communicator " + n.Tables.Comms[id].Name
+	switch c := &n.Tables.Comms[id]; c.Object {
+	case "win":
+		return "window " + c.Name
+	case "file":
+		return "file " + c.Name
+	default:
+		return "communicator " + c.Name
+	}
 }
 
 // Peer names a call's peer by its world rank, as the rest of a report does.

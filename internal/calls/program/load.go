@@ -19,11 +19,15 @@ const MaxCalls = 50_000_000
 type binding struct {
 	first, end OpID
 	template   *Op
+	// A persistent collective has rounds of its own.
+	collective           *traces.Event
+	lane, starts, madeAt int32
 }
 
 type roundKey struct {
 	comm    *comms.Comm
 	ordinal int32
+	start   int32 // of a persistent collective, counted from 1
 }
 
 type loader struct {
@@ -35,6 +39,7 @@ type loader struct {
 	requests idmap.Map[binding]
 	messages idmap.Map[OpID] // one more than the probe's number
 	ordinals map[traces.CommID]int32
+	epochs   map[epochKey]epoch
 }
 
 // Load reads a whole trace.
@@ -86,6 +91,17 @@ func (l *loader) load() error {
 func (l *loader) add(e *traces.Event) {
 	first := OpID(len(l.Ops))
 	switch k := e.Call; {
+	case k.Persistent() && k.Collective():
+		l.requests.Set(int32(e.Request), binding{collective: new(e.Clone()), lane: l.ordinals[e.Comm], madeAt: l.index})
+		l.collective(e)
+	case mpi.Of(k).Object != "" && !mpi.Of(k).IsCollective():
+		l.onObject(e)
+	case mpi.Of(k).Class == mpi.OnPartitions:
+		return
+	case mpi.Of(k).Class == mpi.Partitioned:
+		// It matches only its own kind, and only once, so it is given no target.
+		l.requests.Set(int32(e.Request), binding{template: &Op{Call: calltext.Of(l.rank, e), Target: NoPeer, Persistent: true}})
+		return
 	case k.Persistent():
 		template := l.side(e, calltext.Send, &e.Send)
 		if k.Receives() {
@@ -117,7 +133,7 @@ func (l *loader) add(e *traces.Event) {
 		if k.Sends() {
 			l.post(l.side(e, calltext.Send, &e.Send), e, 0)
 		}
-	case k.Collective() || k.MakesComm():
+	case mpi.Of(k).IsCollective():
 		l.collective(e)
 	case e.Access != nil:
 		// It matches nothing, so it has no target. A handle is not followed to its wait.
@@ -194,6 +210,16 @@ func (l *loader) post(o Op, e *traces.Event, slot int) {
 }
 
 func (l *loader) collective(e *traces.Event) {
+	o := l.partOf(e)
+	l.post(o, e, 0)
+	if l.ordinals == nil {
+		l.ordinals = map[traces.CommID]int32{}
+	}
+	l.join(e, roundKey{ordinal: l.ordinals[o.Comm]})
+	l.ordinals[o.Comm]++
+}
+
+func (l *loader) partOf(e *traces.Event) Op {
 	o := Op{Call: calltext.Of(l.rank, e), Target: NoPeer}
 	if e.Call.OverNewComm() {
 		o.Comm = e.NewComm
@@ -204,22 +230,22 @@ func (l *loader) collective(e *traces.Event) {
 	if e.Call.Rooted() {
 		o.Target = l.worldRank(o.Comm, e.Root)
 	}
-	l.post(o, e, 0)
-	if o.Comm < 0 {
+	return o
+}
+
+// join makes the last operation a part of a round.
+func (l *loader) join(e *traces.Event, key roundKey) {
+	comm := l.Names.Comms.Comm(l.rank, l.Ops[len(l.Ops)-1].Comm)
+	if comm == nil {
 		return
 	}
-	if l.ordinals == nil {
-		l.ordinals = map[traces.CommID]int32{}
-	}
-	comm := l.Names.Comms.Comm(l.rank, o.Comm)
-	key := roundKey{comm, l.ordinals[o.Comm]}
-	l.ordinals[o.Comm]++
+	key.comm = comm
 	round, exists := l.rounds[key]
 	if !exists {
 		round, l.Rounds = int32(len(l.Rounds)), append(l.Rounds, Round{Comm: comm})
 		l.rounds[key] = round
 	}
-	if e.Neighbors != nil {
+	if e.Neighbors != nil && e.Call.Collective() {
 		l.addSources(&l.Rounds[round], e)
 	}
 	id := OpID(len(l.Ops) - 1)
@@ -264,9 +290,15 @@ func (l *loader) onRequests(e *traces.Event) {
 			for op := b.first; op < b.end; op++ {
 				l.wait(op, slot, completed[slot])
 			}
-			if completed[slot] && e.Call != traces.RequestGetStatus {
+			if completed[slot] && !mpi.Of(e.Call).Peeks {
 				b.first, b.end = 0, 0
 			}
+		case b.collective != nil:
+			part := l.partOf(b.collective)
+			l.post(part, e, slot)
+			b.first, b.end, b.starts = OpID(len(l.Ops)-1), OpID(len(l.Ops)), b.starts+1
+			l.Ops[b.first].Name, l.Ops[b.first].StartedAt = b.collective.Call, b.madeAt // the name says how its data flows
+			l.join(b.collective, roundKey{ordinal: b.lane, start: b.starts})
 		case b.template != nil:
 			l.post(*b.template, e, slot)
 			b.first, b.end = OpID(len(l.Ops)-1), OpID(len(l.Ops))

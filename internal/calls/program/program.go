@@ -6,6 +6,7 @@ package program
 import (
 	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/internal/calls/comms"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -70,7 +71,8 @@ type Op struct {
 	Bytes int64 // of a message, or of a receive's buffer
 	Addr  traces.Addr
 	Index int32 // of the call that posts it
-	// These are the calls that give a receive its buffer, that complete it, and that free its request before that; or -1.
+	// These are the calls that give a receive or a persistent collective its buffer, that complete it, and that free its request before that
+	// or close the epoch that it opens; or -1.
 	StartedAt, DoneAt, FreedAt int32
 	// Target is Peer as a world rank. For a wildcard, Source and GotTag are
 	// what its status says, if Decided; otherwise they repeat Target and Tag.
@@ -138,8 +140,9 @@ func (p *Program) OpsOf(c *Call) []OpID {
 // Finalizes reports whether a rank makes no calls beyond those of the trace.
 func (p *Program) Finalizes(rank traces.WorldRank) bool {
 	calls := p.Calls[rank]
-	if n := len(calls); n > 0 && (calls[n-1].Name == traces.Finalize || calls[n-1].Name == traces.Abort) {
-		return calls[n-1].Name == traces.Finalize
+	if n := len(calls); n > 0 && mpi.Of(calls[n-1].Name).Class == mpi.Lifecycle && calls[n-1].Name != traces.Init &&
+		calls[n-1].Name != traces.SessionInit {
+		return calls[n-1].Name != traces.Abort
 	}
 	return p.Trace.Kind == traces.Scenario && !p.Trace.Partial()
 }
@@ -150,6 +153,9 @@ func (p *Program) Event(at Point) check.Event {
 	k := calltext.Call{Name: c.Name}
 	if ids := p.OpsOf(c); len(ids) > 0 && !c.Name.Completes() && c.Name != traces.Startall {
 		k = p.Ops[ids[len(ids)-1]].Call
+		if mpi.Of(c.Name).Object != "" {
+			k = p.Ops[ids[0]].Call
+		}
 	}
 	k.Name = c.Name
 	return p.describe(at, k)
@@ -160,10 +166,7 @@ func (p *Program) OpEvent(id OpID) check.Event { return p.describe(p.Ops[id].Poi
 
 func (p *Program) describe(at Point, k calltext.Call) check.Event {
 	c := p.At(at)
-	site, text := &p.Trace.Sites[c.Site], p.Names.Text(k)
-	if c.Procedure != 0 {
-		text = p.MPIName(c)
-	}
+	site, text := &p.Trace.Sites[c.Site], p.Names.TextAs(k, c.Procedure)
 	return check.Event{Rank: at.Rank, Index: int64(at.Index), Call: c.Name.String(),
 		Source: site.String(), File: site.File, Text: text}
 }

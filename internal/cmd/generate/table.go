@@ -34,7 +34,7 @@ var (
 		"calls with a destination":  func(c *mpi.Call) bool { return c.On(mpi.Send)&mpi.Peer != 0 },
 		"calls with a source":       func(c *mpi.Call) bool { return c.On(mpi.Recv)&mpi.Peer != 0 },
 		"calls with requests":       func(c *mpi.Call) bool { return c.Takes(mpi.Request | mpi.Requests | mpi.NewRequest) },
-		"communicator constructors": (*mpi.Call).MakesComm,
+		"communicator constructors": func(c *mpi.Call) bool { return c.MakesComm() && c.Object == "" },
 	}
 )
 
@@ -43,7 +43,7 @@ func schema(root string) (string, error) {
 	return callList.ReplaceAllStringFunc(string(text), func(list string) string {
 		parts := callList.FindStringSubmatch(list)
 		var names, lines []string
-		for row := range mpi.Calls {
+		for row := range mpi.Everything {
 			if callLists[parts[2]](row) {
 				names = append(names, strconv.Quote(row.Text))
 			}
@@ -67,13 +67,13 @@ func manual(string) (string, error) {
 		"These MPI procedures are recorded with their arguments, judged and replayed, as are their large-count `_c` twins and the\n" +
 		"datatype constructors. [Recording](recording.md#what-is-recorded) says what becomes of the rest, and [ARMCI](armci.md) lists its own.\n\n" +
 		"| Procedure | Other forms | Section of MPI 5.0 | A collective carries |\n|---|---|---|---|\n"
-	for row := range mpi.Calls {
+	for row := range mpi.Everything {
 		if row.Section == "" || row.Form != mpi.Blocking {
 			continue
 		}
 		var forms []string
-		for _, code := range row.Codes[1:] {
-			forms = append(forms, "`"+mpi.Of(code).C+"`")
+		for form := range row.Codes[1:] {
+			forms = append(forms, "`"+row.NameIn(mpi.Form(form+1))+"`")
 		}
 		flow := ""
 		if row.Class == mpi.Collective && row.Takes(mpi.Buffer) {

@@ -28,6 +28,7 @@ type scenarioWriter struct {
 	requests traces.RequestID
 	messages traces.MessageID
 	buffered int64
+	helpers  string // functions that main needs
 	// topologies has, for each communicator with one, the neighborhoods of the ranks that show theirs.
 	topologies map[traces.CommID]map[traces.WorldRank]*traces.Neighborhood
 }
@@ -41,6 +42,9 @@ func Scenario(t *traces.Trace, finding check.Finding) (string, error) {
 		if t.Features(rank)&traces.OneSided != 0 {
 			return "", errors.New("a finding with ARMCI calls cannot be written as a C program; write a .jsonl file")
 		}
+		if t.Features(rank)&traces.ManyThreads != 0 {
+			return "", errors.New("a finding with several threads cannot be written as a C program; write a .jsonl file")
+		}
 	}
 	types, err := check.DefineTypes(&t.Tables)
 	if err != nil {
@@ -52,7 +56,7 @@ func Scenario(t *traces.Trace, finding check.Finding) (string, error) {
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "/* %s: %s.\n * Run it on %d ranks. */\n", finding.Kind, CommentText(finding.Message), t.Ranks)
-	text.WriteString("#include <mpi.h>\n#include <stdlib.h>\n\nint main(int argc, char **argv) {\n  int rank;\n")
+	text.WriteString("#include <mpi.h>\n#include <stdlib.h>\n\n" + w.helpers + "int main(int argc, char **argv) {\n  int rank;\n")
 	text.WriteString("  MPI_Init(&argc, &argv);\n  MPI_Comm_rank(MPI_COMM_WORLD, &rank);\n")
 	w.declare(&text)
 	w.declareTopologies(&text)
@@ -76,6 +80,10 @@ func (w *scenarioWriter) declare(text *strings.Builder) {
 	text.WriteString(w.setup.code.String())
 	for id := 2; id < len(w.trace.Comms); id++ {
 		c := &w.trace.Comms[id]
+		if c.Object != "" {
+			fmt.Fprintf(text, "  %s comm%d;\n", objectTypes[c.Object], id)
+			continue
+		}
 		keys := slices.Repeat([]int64{-1}, w.trace.Ranks)
 		for _, group := range [...][]traces.WorldRank{c.Group, c.Remote} {
 			for key, rank := range group {
@@ -107,6 +115,9 @@ func (w *scenarioWriter) writeRank() {
 				w.base = min(w.base, b.Addr+traces.Addr(low))
 			}
 		}
+		if row := mpi.Of(e.Call); row.Object == "win" && row.MakesComm() && e.Extra.Disp != 0 {
+			w.base = min(w.base, traces.Addr(e.Extra.Disp))
+		}
 	}
 	if w.trace.Len(w.rank) == 0 {
 		return
@@ -128,6 +139,9 @@ func (w *scenarioWriter) span(b *traces.Buffer, blocks int) (low, high int64) {
 	count := max(b.Count, 0) * int64(blocks)
 	for i := range b.Counts {
 		count += max(b.Counts[i], 0)
+	}
+	if len(b.Displs) > 0 && b.Place == traces.At {
+		count += max(slices.Max(b.Displs), 0)
 	}
 	for _, id := range append(slices.Clone(b.Types), b.Type) {
 		if id != traces.NullType {
@@ -175,7 +189,7 @@ func cRank(rank traces.CommRank) string {
 	return cmp.Or(special[rank], fmt.Sprint(rank))
 }
 
-// displacements lays the blocks back to back, since where they lie is no part of a finding.
+// displacements lays the blocks back to back, where their places are no part of a finding.
 func (w *scenarioWriter) displacements(b *traces.Buffer) []int64 {
 	displs := make([]int64, len(b.Counts))
 	for i := 1; i < len(displs); i++ {
@@ -188,11 +202,22 @@ func (w *scenarioWriter) displacements(b *traces.Buffer) []int64 {
 	return displs
 }
 
+func displacementType(e *traces.Event) string {
+	if e.Call.Blocking() == traces.NeighborAlltoallw {
+		return "MPI_Aint"
+	}
+	return "int"
+}
+
 func (w *scenarioWriter) statement(e *traces.Event) string {
 	row := mpi.Of(e.Call)
 	switch {
 	case row.Class == mpi.Completion || e.Call == traces.RequestFree:
 		return w.onRequests(e)
+	case row.Object != "":
+		return w.onObject(e)
+	case row.MakesComm() || e.Call == traces.GroupCreate || e.Call == traces.OpCreate || e.Call == traces.CommAttachBuffer:
+		return w.refuse(e)
 	case row.Class != mpi.Collective && row.Class != mpi.Transfer && row.Class != mpi.Probe:
 		return "/* " + CommentText(e.MPIName()) + " */"
 	case row.Mode == mpi.Buffered:
@@ -258,7 +283,10 @@ func (w *scenarioWriter) sideArgument(e *traces.Event, b *traces.Buffer, role mp
 	case role == mpi.Counts:
 		return List("int", b.Counts)
 	case role == mpi.Displs:
-		return List("int", w.displacements(b))
+		if len(b.Displs) == len(b.Counts) && b.Place == traces.At && e.Neighbors == nil {
+			return List("int", b.Displs)
+		}
+		return List(displacementType(e), w.displacements(b))
 	}
 	types := slices.Repeat([]string{w.datatype(b.Type)}, len(b.Counts))
 	for i, id := range b.Types[:min(len(b.Types), len(types))] {

@@ -2,10 +2,12 @@
 package mpijob
 
 import (
+	"debug/elf"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -35,6 +37,29 @@ func Compiler(given, launcher string) []string {
 		}
 	}
 	return []string{"mpicc"}
+}
+
+// CompilerFor is Compiler for a command line, whose program may be built for the standard ABI (20.2).
+func CompilerFor(given string, command []string) []string {
+	compiler := Compiler(given, command[0])
+	if abi := compiler[0] + "_abi"; given == "" && slices.ContainsFunc(command, needsStandardABI) && IsProgram(abi) {
+		compiler[0] = abi
+	}
+	return compiler
+}
+
+func needsStandardABI(word string) bool {
+	path, err := exec.LookPath(word)
+	if err != nil {
+		return false
+	}
+	program, err := elf.Open(path)
+	if err != nil {
+		return false
+	}
+	defer program.Close()
+	libraries, _ := program.ImportedLibraries()
+	return slices.ContainsFunc(libraries, func(name string) bool { return strings.HasPrefix(name, "libmpi_abi.") })
 }
 
 // IsProgram reports whether a shell would run the word as a command. Some file systems mark every file as executable.

@@ -22,9 +22,10 @@ func statements() map[string]string {
 	table := map[string]string{}
 	for row := range mpi.Calls {
 		switch {
+		case !isDriven(row):
 		case row.Takes(mpi.Requests):
 			table[row.Text] = "complete(" + strings.ToUpper(row.Text) + ", $slots);"
-		case isDriven(row):
+		default:
 			table[row.Text] = "keep($slot, " + cwriter.Call(row, func(a mpi.Arg) string { return placeholder(row, a) }) + ");"
 			if row.Takes(mpi.Flag) {
 				table[row.Text] = "for (int flag = 0; !flag && !err[$slot]; sched_yield()) " + table[row.Text]
@@ -43,11 +44,12 @@ func statements() map[string]string {
 	return table
 }
 
-// isDriven leaves out the nonblocking send-receives, since the driver needs only MPI 3, and what needs a topology.
+// isDriven leaves out what is newer than MPI 3, which is all that the driver needs, and what needs a topology.
 func isDriven(row *mpi.Call) bool {
 	call := traces.Call(row.Code)
 	return slices.Contains([]mpi.Class{mpi.Transfer, mpi.Probe, mpi.Completion, mpi.OnRequests, mpi.Collective}, row.Class) &&
-		call != traces.Isendrecv && call != traces.IsendrecvReplace && row.Flow != mpi.Neighbors
+		call != traces.Isendrecv && call != traces.IsendrecvReplace && row.Flow != mpi.Neighbors &&
+		(!call.Collective() || !call.Persistent()) && (!row.Peeks || !row.Takes(mpi.Requests))
 }
 
 func placeholder(row *mpi.Call, a mpi.Arg) string {

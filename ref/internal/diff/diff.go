@@ -7,6 +7,7 @@ import (
 
 	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/traces"
@@ -137,13 +138,13 @@ func (r *run) describe(rank traces.WorldRank, e *traces.Event) (*check.Event, in
 
 func (c *comparison) events(rank traces.WorldRank, x, y *traces.Event) (what, why string) {
 	switch {
-	case x.Call != y.Call || (x.Call == traces.Unmodelled && x.Name != y.Name):
+	case x.Call != y.Call || (x.Call == traces.Unmodelled || x.Extra != nil) && x.Name != y.Name:
 		return "call", fmt.Sprintf("one run calls %s, and the other %s", c.a.name(x), c.b.name(y))
 	case !c.sameComm(x.Comm, y.Comm) || (!x.Pending && !y.Pending && !c.sameComm(x.NewComm, y.NewComm)):
 		return "arguments", "the communicators differ"
 	case x.Root != y.Root || x.Op != y.Op || len(x.Requests) != len(y.Requests) || !c.sameType(x.Type, y.Type) ||
 		!c.sameSide(&x.Send, &y.Send) || !c.sameSide(&x.Recv, &y.Recv) || !sameAccess(x, y) ||
-		!x.Neighbors.Equal(y.Neighbors):
+		!x.Neighbors.Equal(y.Neighbors) || !c.sameExtra(x, y):
 		return "arguments", "the arguments differ"
 	case differ(x.Send.Payload, y.Send.Payload) ||
 		(len(x.Started) == len(y.Started) && !slices.EqualFunc(x.Started, y.Started, agree)):
@@ -169,6 +170,18 @@ func sameAccess(x, y *traces.Event) bool {
 		slices.Equal(a.Counts, b.Counts) && slices.Equal(a.Remote.Strides, b.Remote.Strides) && slices.Equal(a.Scale, b.Scale)
 }
 
+// sameExtra leaves out addresses, the names of files, and which origin buffers had changed.
+func (c *comparison) sameExtra(x, y *traces.Event) bool {
+	a, b, row := x.Extra, y.Extra, mpi.Of(x.Call)
+	if a == nil || b == nil {
+		return true
+	}
+	const leastAddress = 1 << 32
+	isAddress := row.Object == "win" && (row.Class != mpi.RMA || min(a.Disp, b.Disp) >= leastAddress)
+	return x.Value == y.Value && a.Target == b.Target && a.Count == b.Count && a.Modes == b.Modes && c.sameType(a.Type, b.Type) &&
+		(isAddress || a.Disp == b.Disp) && (!row.Takes(mpi.Group|mpi.Dims|mpi.Partitions) || slices.Equal(a.List, b.List))
+}
+
 func (c *comparison) results(rank traces.WorldRank, x, y *traces.Event) (what, why string) {
 	sameIndex := func(r, s traces.Result) bool { return r.Index == s.Index }
 	if !slices.EqualFunc(x.Results, y.Results, sameIndex) {
@@ -181,6 +194,8 @@ func (c *comparison) results(rank traces.WorldRank, x, y *traces.Event) (what, w
 		switch s := y.Results[i]; {
 		case r.Cancelled != s.Cancelled:
 			return "result", "a cancel succeeds in one run only"
+		case !r.HasStatus && !s.HasStatus && x.Access == nil && differ(r.Payload, s.Payload):
+			return "result", "other bytes are received"
 		case !r.HasStatus || !s.HasStatus || r.Error != traces.Success:
 		case r.Source != s.Source:
 			return "result", fmt.Sprintf("the message comes from %s in one run, and from %s in the other",

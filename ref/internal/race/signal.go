@@ -23,42 +23,97 @@ type Signal struct {
 	Releases, Acquires bool
 }
 
+// burst is some signals of one rank through one word, taken at their most telling:
+// as early as the first, as late as the last, and knowing all that the last does.
+type burst struct {
+	Signal
+	last      Point
+	lastClock *Clock
+}
+
+type signals struct {
+	list   []burst
+	latest map[Signal]int // by rank, word and direction
+}
+
+// maxBursts is how many an epoch has before a rank's signals are merged even across what it learns between them.
+const maxBursts = 1 << 12
+
+func (all *signals) clear() {
+	if len(all.list) > 0 {
+		*all = signals{}
+	}
+}
+
 // Signal logs one.
-func (e *Engine) Signal(s Signal) { e.signals = append(e.signals, s) }
+func (e *Engine) Signal(s Signal) {
+	all, key := &e.signals, Signal{Point{Rank: s.Rank}, s.Word, nil, s.Releases, s.Acquires}
+	if s.Clock == nil || !s.Releases && !s.Acquires {
+		return
+	}
+	if i, seen := all.latest[key]; seen && len(all.list) >= maxBursts {
+		all.list[i].last, all.list[i].lastClock = s.Point, s.Clock
+		return
+	}
+	if all.latest == nil {
+		all.latest = map[Signal]int{}
+	}
+	all.latest[key], all.list = len(all.list), append(all.list, burst{s, s.Point, s.Clock})
+}
+
+// news is how far word of an access's completion may have spread.
+type news struct {
+	informed []Point // for each rank, its first call that may have heard
+	released map[Word][]*Clock
+	grew     bool
+}
+
+func (n *news) reaches(k *Clock) bool { return slices.ContainsFunc(n.informed, k.Has) }
+
+func (n *news) inform(p Point) {
+	i := slices.IndexFunc(n.informed, func(known Point) bool { return known.Rank == p.Rank })
+	switch {
+	case i < 0:
+		n.informed, n.grew = append(n.informed, p), true
+	case p.Index < n.informed[i].Index:
+		n.informed[i], n.grew = p, true
+	}
+}
+
+func (n *news) hasReached(rank traces.WorldRank) bool {
+	return slices.ContainsFunc(n.informed, func(p Point) bool { return p.Rank == rank && p.Index != Never })
+}
 
 // mayPrecede reports whether news of x's completion could have reached y, with
 // every acquire taking from every release that is not known to come after it.
-func (e *Engine) mayPrecede(x, y *Access, effort *int) bool {
-	informed := []Point{{x.Rank, x.Done}} // for each rank, its first call that may have heard
-	knows := func(k *Clock) bool { return slices.ContainsFunc(informed, k.Has) }
-	released, passed := map[Word][]*Clock{}, make([]bool, len(e.signals))
-	for news := true; news; {
-		news = false
-		inform := func(p Point) {
-			if !slices.ContainsFunc(informed, func(i Point) bool { return i.Rank == p.Rank && i.Index <= p.Index }) {
-				informed, news = append(slices.DeleteFunc(informed, func(i Point) bool { return i.Rank == p.Rank }), p), true
-			}
-		}
-		*effort += len(e.signals) * len(informed)
-		for i := range e.signals {
-			s := &e.signals[i]
+func (e *Engine) mayPrecede(x, y *Access) bool {
+	n := news{informed: []Point{*x.Done}, released: map[Word][]*Clock{}, grew: true}
+	passed := make([]bool, len(e.signals.list))
+	for n.grew && e.effort <= maxEffort {
+		n.grew = false
+		e.effort += len(e.signals.list) * len(n.informed)
+		for i := range e.signals.list {
+			s := &e.signals.list[i]
 			if s.Clock.Has(y.Point) {
 				continue
 			}
-			follows := s.Rank == x.Rank && s.Word.Owner == x.Target && s.Index > x.Index && s.Index >= x.LocalDone
-			if s.Releases && !passed[i] && (follows || knows(s.Clock)) {
-				released[s.Word], passed[i], news = append(released[s.Word], s.Clock), true, true
-				if owner := s.Word.Owner; !e.SeesLoads && !s.Word.IsMutex && owner != s.Rank {
-					inform(Point{owner, s.Clock.calls[owner]}) // it may spin on its own memory
+			owner := s.Word.Owner
+			isUnseen := !e.SeesLoads && !s.Word.IsMutex && owner != s.Rank // what the owner does to the word
+			follows := s.Rank == x.Rank && owner == x.Target && s.last.Index > x.Index && s.last.Index >= x.LocalDone.Index
+			if s.Releases && !passed[i] && (follows || n.reaches(s.lastClock)) {
+				n.released[s.Word], passed[i], n.grew = append(n.released[s.Word], s.Clock), true, true
+				if isUnseen {
+					n.inform(Point{owner, s.Clock.calls[owner]}) // it may spin on its own memory
 				}
 			}
-			if s.Acquires && slices.ContainsFunc(released[s.Word], func(k *Clock) bool { return !k.Has(s.Point) }) {
-				inform(s.Point)
+			isEarlier := func(release *Clock) bool { return !release.Has(s.last) }
+			if s.Acquires && (slices.ContainsFunc(n.released[s.Word], isEarlier) || isUnseen && n.hasReached(owner)) {
+				n.inform(s.Point)
 			}
 		}
-		if knows(y.Issued) {
+		if n.reaches(y.Issued) {
 			return true
 		}
 	}
-	return false
+	return n.grew
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -33,7 +34,17 @@ func (d *draft) renumber(e *traces.Event) {
 		}
 	}
 	if n := e.Neighbors; n != nil {
-		n.Sources, n.Destinations = d.neighbors(peers, n.Sources), d.neighbors(peers, n.Destinations)
+		n.Sources, n.Destinations = renumbered(d, peers, n.Sources), renumbered(d, peers, n.Destinations)
+		n.Cartesian = n.Cartesian && len(d.ranks) == len(d.Calls)
+	}
+	if x := e.Extra; x != nil {
+		x.Target, x.Type = d.peer(peers, x.Target), d.datatype(x.Type)
+		if mpi.Of(e.Call).Takes(mpi.Group) {
+			x.List = renumbered(d, peers, x.List)
+		}
+	}
+	if e.Call.MakesComm() {
+		e.NewComm = d.comm(e.NewComm)
 	}
 	if e.Access != nil {
 		e.Access.Peer = traces.WorldRank(d.peer(d.Trace.Comms[traces.World].Group, traces.CommRank(e.Access.Peer)))
@@ -72,11 +83,11 @@ func (d *draft) peer(peers []traces.WorldRank, peer traces.CommRank) traces.Comm
 	return peer - traces.CommRank(len(before)-len(d.group(before)))
 }
 
-// neighbors renumbers a list, and drops the ranks that have gone.
-func (d *draft) neighbors(peers []traces.WorldRank, list []traces.CommRank) (kept []traces.CommRank) {
+// renumbered gives a list the new ranks, and drops those that have gone.
+func renumbered[R traces.CommRank | int64](d *draft, peers []traces.WorldRank, list []R) (kept []R) {
 	for _, rank := range list {
 		if uint(rank) >= uint(len(peers)) || len(d.group(peers[rank:][:1])) > 0 {
-			kept = append(kept, d.peer(peers, rank))
+			kept = append(kept, R(d.peer(peers, traces.CommRank(rank))))
 		}
 	}
 	return kept

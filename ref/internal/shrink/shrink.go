@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -101,7 +102,8 @@ func (s *shrinker) units() []unit {
 	}
 	for rank, calls := range s.Calls {
 		for index, c := range calls {
-			if slices.Contains([]traces.Call{traces.TypeCreate, traces.BufferAttach, traces.Unmodelled}, c.Name) {
+			if slices.Contains([]traces.Call{traces.TypeCreate, traces.BufferAttach, traces.Unmodelled,
+				traces.CommAttachBuffer, traces.GroupCreate, traces.OpCreate}, c.Name) {
 				units = append(units, unit{call: program.Point{Rank: traces.WorldRank(rank), Index: int32(index)}})
 			}
 		}
@@ -153,7 +155,7 @@ func family(e check.Event) traces.Call {
 	switch call, _ := traces.CallNamed(e.Call); {
 	case call.Completes():
 		return traces.Wait
-	case call.Collective() || call.MakesComm():
+	case mpi.Of(call).IsCollective():
 		return traces.Barrier
 	case call.Nonblocking() || call == traces.Start || call == traces.Startall:
 		return traces.Start

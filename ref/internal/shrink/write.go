@@ -78,6 +78,12 @@ func (d *draft) points(units []unit, ranks []traces.WorldRank) (points []program
 				_, peerStays = d.ranks[traces.WorldRank(o.Peer)]
 				peerStays = peerStays || uint(o.Peer) >= uint(len(d.Calls))
 			}
+			if row := mpi.Of(o.Name); o.Side == calltext.Object && row.Takes(mpi.Target) {
+				peers := d.Names.Comms.Peers(o.Rank, o.Comm)
+				if uint(o.Peer) < uint(len(peers)) && len(d.group(peers[o.Peer:][:1])) == 0 {
+					continue
+				}
+			}
 			if _, stays := d.ranks[o.Rank]; stays && (peerStays || o.Source < 0 && o.Side != calltext.Remote) {
 				d.kept[id] = true
 				add(o.Rank, o.Index, o.StartedAt, o.DoneAt, o.FreedAt)
@@ -99,7 +105,13 @@ func (d *draft) points(units []unit, ranks []traces.WorldRank) (points []program
 func (d *draft) writeCall(at program.Point, original *traces.Event) {
 	c := d.At(at)
 	e := original.Clone()
-	e.Start, e.Duration, e.Thread, e.Stack, e.Outcomes, e.Started = 0, 0, 0, nil, nil, nil
+	e.Start, e.Duration, e.Stack, e.Outcomes = 0, 0, nil, nil
+	if d.scenario || !e.Call.Collective() {
+		e.Started = nil
+	}
+	if !d.Trace.Process(at.Rank).ThreadMultiple {
+		e.Thread = 0
+	}
 	ids := slices.DeleteFunc(d.OpsOf(c), func(id program.OpID) bool { return !d.kept[id] })
 	switch k := e.Call; {
 	case k == traces.Start || k == traces.Startall:
@@ -115,7 +127,9 @@ func (d *draft) writeCall(at program.Point, original *traces.Event) {
 		}
 	case k.Sends() && k.Receives() && len(ids) == 1:
 		program.KeepHalf(&e, d.Ops[ids[0]].Side)
-	case k.MakesComm() && len(ids) > 0:
+	case k.Collective() && k.Persistent():
+		return // its starts are written as nonblocking calls
+	case k.MakesComm() && len(ids) > 0 && e.Extra == nil && e.Neighbors == nil && e.Value == 0:
 		e = traces.Event{Call: traces.Barrier, Comm: d.Ops[ids[0]].Comm, Site: e.Site, Pending: e.Pending}
 		if k.Nonblocking() {
 			e.Call = traces.Ibarrier
@@ -129,6 +143,11 @@ func (d *draft) writeStart(id program.OpID, start *traces.Event) {
 	o := &d.Ops[id]
 	b := traces.Buffer{Peer: o.Peer, Tag: o.Tag, Count: o.Count, Type: o.Type, Place: o.Place, Addr: o.Addr}
 	e := traces.Event{Call: traces.Irecv, Comm: o.Comm, Site: start.Site, Recv: b}
+	if o.Round >= 0 {
+		e = d.event(program.Point{Rank: o.Rank, Index: o.StartedAt}).Clone()
+		e.Call, e.Site = mpi.In(mpi.Nonblocking, e.Call), start.Site
+	}
+	e.Thread = start.Thread
 	if o.Side == calltext.Send {
 		e.Call, e.Send, e.Recv = traces.Call(mpi.SendIn(mpi.Mode(o.Mode), mpi.Nonblocking).Code), b, traces.Buffer{}
 	}
@@ -179,7 +198,7 @@ func (d *draft) emit(e *traces.Event, ids []program.OpID) {
 // free to match otherwise, so it is narrowed.
 func (d *draft) dropResults(e *traces.Event, ids []program.OpID) {
 	e.Pending, e.Error, e.Results, e.Send.Payload, e.Guessed = false, traces.Success, nil, traces.Payload{}, false
-	if d.goal.Kind != check.BufferOverlap && d.goal.Kind != check.InvalidArgument {
+	if !slices.Contains([]check.Kind{check.BufferOverlap, check.InvalidArgument, check.RMARace}, d.goal.Kind) {
 		for _, b := range [...]*traces.Buffer{&e.Send, &e.Recv} {
 			if b.Place == traces.At {
 				b.Place, b.Addr = traces.Fresh, 0

@@ -241,16 +241,17 @@ func classOf(k traces.Call) string {
 	switch {
 	case k == traces.Compute:
 		return "compute"
-	case k.Blocking() == traces.ArmciGet:
+	case mpi.Of(k).IsCollective():
+		return "collective"
+	case k.Blocking() == traces.ArmciGet || mpi.Of(k).Object != "" && mpi.Of(k).On(mpi.Recv) != 0:
 		return "receive"
-	case k.Transfers() || k.Sends() || k == traces.Start || k == traces.Startall:
+	case k.Transfers() || k.Sends() || k == traces.Start || k == traces.Startall || mpi.Of(k).Object != "" && mpi.Of(k).On(mpi.Send) != 0:
 		return "send"
 	case k.Receives() || k.Probes():
 		return "receive"
-	case k.Completes() || mpi.Of(k).Class == mpi.ArmciOrder || mpi.Of(k).Class == mpi.ArmciAtomic:
+	case k.Completes() || mpi.Of(k).Class == mpi.ArmciOrder || mpi.Of(k).Class == mpi.ArmciAtomic ||
+		mpi.Of(k).Class == mpi.WindowSync:
 		return "wait"
-	case k.Collective() || k.MakesComm():
-		return "collective"
 	}
 	return "other"
 }

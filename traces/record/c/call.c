@@ -7,13 +7,16 @@
 
 struct call {
     struct call *outer; /* the call whose callback made this one */
+    struct thread *suspended; /* as the outer call left it */
     void *caller, *frame;
     struct draft *draft;
     int name, rc;
     bool polls;
-    bool runs_callbacks; /* the library may call the program, which may call MPI */
+    bool runs_callbacks; /* the library calls the program here, and does not call its own MPI_ names */
     int64_t start, end;
     struct comm *comm;
+    int degrees[2];          /* how many blocks a collective's sides have */
+    struct carried *carried; /* what a collective sends and receives */
     struct buffer sides[2];
     int envelopes[2][2]; /* each side's peer and tag, as the trace has them */
     const struct step *step;
@@ -35,6 +38,18 @@ static THREAD_LOCAL struct thread {
     size_t capacity; /* of both */
 } self;
 
+/* A callback's calls get scratch space of their own, since the call that runs it is still using the thread's. */
+__attribute__((noinline)) static void set_scratch_aside(struct call *c) {
+    *(c->suspended = resize(NULL, 1, sizeof self)) = self;
+    self = (struct thread){.id = self.id};
+}
+
+__attribute__((noinline)) static void take_scratch_back(struct call *c) {
+    free(self.draft.bytes), free(self.claims), free(self.statuses);
+    self = *c->suspended;
+    free(c->suspended);
+}
+
 static pthread_key_t thread_end;
 static int thread_count;
 
@@ -52,19 +67,22 @@ static bool is_callback(void *caller, void *frame, bool profiled) {
         unlock();
         return false;
     }
-    return self.call->runs_callbacks && (!profiled || !is_beneath(caller));
+    /* A callback that ends in a call seems to have made it from the library. */
+    return (self.call->runs_callbacks && !profiled) || !is_beneath(caller);
 }
 
 __attribute__((noinline)) static bool begin(struct call *c, void *caller, void *frame, bool profiled) {
     if (!LOAD(journal.on) || (self.call && !is_callback(caller, frame, profiled))) return false;
     explicit_bzero(c, sizeof *c); /* the library's, since compilers inline a slower one */
     c->outer = self.call, c->caller = caller, c->frame = frame, c->draft = &self.draft;
+    if (c->outer) set_scratch_aside(c);
     self.call = c, self.frame = frame;
     return true;
 }
 
 static inline int finish(struct call *c, int rc) {
-    self.call = c->outer, self.frame = c->outer ? c->outer->frame : NULL;
+    if (c->outer) take_scratch_back(c);
+    else self.call = NULL, self.frame = NULL;
     return rc;
 }
 
@@ -113,6 +131,9 @@ static void describe(struct call *c, int name) {
     put(c->draft, F_SITE, site_id(c->caller, c->frame));
     if (with_callers) put_callers(c);
 }
+
+/* name_call gives the event a procedure's own name, where several procedures are one call of the event model. */
+static void name_call(struct call *c, const char *name) { put_text(c->draft, F_NAME, name); }
 
 /* A failed poll that repeats an earlier one, with only failed polls between, adds to that one's count. */
 static struct miss {
@@ -205,7 +226,10 @@ static bool returned(struct call *c, int rc) {
     return rc == MPI_SUCCESS;
 }
 
+static void release_carried(struct carried *);
+
 static int leave(struct call *c) {
+    if (c->carried) release_carried(c->carried);
     end_record(start_record(R_LEAVE, c->end, self.id - 1, c->draft));
     mark_progress(c->end);
     c->draft->size = 0;

@@ -6,17 +6,22 @@ struct comm {
     bool inter, overtaking;
     uint64_t identity, children; /* what its members all call it; how many constructors it has been given to */
     unsigned generation; /* how often its handle has been given out */
+    struct origins *origins; /* of a window */
 };
 
 static struct table comms;
 static struct pool comm_ids;
 
-static void bind_comm(MPI_Comm handle, struct comm value) {
-    struct comm *comm = table_get(&comms, KEY(handle));
-    if (!comm) table_set(&comms, KEY(handle), comm = zeroed(1, sizeof *comm));
-    value.generation = comm->generation + 1;
+static MPI_Group world_group; /* set while a session is open, which may outlive MPI_COMM_WORLD */
+
+static void bind_in(struct table *table, uintptr_t key, struct comm value) {
+    struct comm *comm = table_get(table, key);
+    if (!comm) table_set(table, key, comm = zeroed(1, sizeof *comm));
+    value.generation = comm->generation + 1, value.origins = comm->origins;
     *comm = value;
 }
+
+static void bind_comm(MPI_Comm handle, struct comm value) { bind_in(&comms, KEY(handle), value); }
 
 /* adopt_comm takes a communicator that an unmodelled call made. */
 static void adopt_comm(MPI_Comm handle) {
@@ -34,6 +39,7 @@ static void describe_on(struct call *c, int name, MPI_Comm handle) {
     describe(c, name);
     c->comm = table_get(&comms, KEY(handle)), c->comm_handle = handle;
     if ((c->strange_comm = !c->comm)) c->comm = &stranger;
+    c->degrees[SEND_SIDE] = c->degrees[RECV_SIDE] = c->comm->peers;
     if (c->comm->id) put(c->draft, F_COMM, c->comm->id);
 }
 
@@ -46,14 +52,15 @@ static uint64_t mix(uint64_t a, uint64_t b) {
 
 /* put_members frees the group. It returns its size, or 0 if it reaches outside the world. */
 static int put_members(struct draft *d, enum field key, MPI_Group group, uint64_t *hash) {
-    MPI_Group world;
+    MPI_Group world = world_group;
     int size = 0;
     MPI(Group_size)(group, &size);
     int *ranks = zeroed(2 * (size_t)size, sizeof *ranks), *members = ranks + size;
     for (int i = 0; i < size; i++) ranks[i] = i;
-    MPI(Comm_group)(MPI_COMM_WORLD, &world);
+    if (!world_group) MPI(Comm_group)(MPI_COMM_WORLD, &world);
     MPI(Group_translate_ranks)(group, size, ranks, world, members);
-    MPI(Group_free)(&world), MPI(Group_free)(&group);
+    if (!world_group) MPI(Group_free)(&world);
+    MPI(Group_free)(&group);
     for (int i = 0; i < size; i++) {
         if (members[i] == MPI_UNDEFINED) size = 0;
         else put(d, key, members[i]), *hash += mix(i, members[i]);

@@ -246,9 +246,9 @@ static void on_unusual_call(void) {
     if (phase == RECORDING || phase == UNRECORDED || class == ALWAYS_AVAILABLE || self.call || LOAD(in_session) || LOAD(posted[phase])) return;
     if (phase == BEFORE_INIT && (!has_library() || !find_folder() || library_says(MPI(Initialized)))) {
         STORE(posted[phase], true);
-    } else if (class == OPENS_SESSION) {
+    } else if (class == OPENS_SESSION || (phase == AFTER_FINALIZE && life.world == BEFORE_INIT && !strncmp(invoked.procedure->name, "Init", 4))) {
         STORE(in_session, true);
-        note_unrecorded("calls of a session before MPI_Init or after MPI_Finalize are not recorded");
+        note_unrecorded("MPI is initialized anew after all of it was finalized, and those calls are not recorded");
     } else if (!__atomic_exchange_n(&posted[phase], true, __ATOMIC_ACQ_REL)) {
         post_misplaced_call(phase == BEFORE_INIT ? "early" : "late");
     }

@@ -13,6 +13,7 @@
 enum { FILE_VERSION = 1, HEADER_SIZE = 4096 };
 
 enum { THREAD_MULTIPLE = 1, OWN_THREADS = 2, INCOMPLETE = 4, FINALIZED = 8 };
+enum { THREAD_SINGLE = 16, THREAD_FUNNELED = 32, THREAD_SERIALIZED = 64 };
 enum { PAYLOAD_NONE, PAYLOAD_DIGEST, PAYLOAD_FULL };
 enum { FOLLOWING, LEFT_FOR_OTHER_CALL, LEFT_AT_STALL, LEFT_AT_END };
 
@@ -59,8 +60,10 @@ enum field {
     /* What a communicator's members all call it. Of a summary: how many collectives it has had, and for
      * each F_PEER and F_TAG how many messages; and whether any such count may be wrong. */
     F_IDENTITY, F_COLLECTIVES, F_SENT, F_RECEIVED, F_DOUBTFUL,
-    /* Of a neighborhood collective: that its communicator has a topology, and then the two lists. */
-    F_TOPOLOGY, F_IN_NEIGHBOR, F_OUT_NEIGHBOR
+    /* Of a neighborhood collective: that its communicator has a topology (2 if Cartesian), and then the two lists. */
+    F_TOPOLOGY, F_IN_NEIGHBOR, F_OUT_NEIGHBOR,
+    /* Those of traces.Extra, of which F_ITEM makes the list; and of a result, that what was sent had changed. */
+    F_EXTRA_TARGET, F_EXTRA_TYPE, F_DISP, F_EXTRA_COUNT, F_MODES, F_PATH, F_ITEM, F_MODIFIED
 };
 
 enum { SEND_SIDE, RECV_SIDE };

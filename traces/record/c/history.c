@@ -65,7 +65,7 @@ static int64_t take_varint(const unsigned char **at) {
     }
 }
 
-static bool has_bytes(int key) { return key == F_NAME || key == F_WORD || key == F_DATA || key == F_SCALE || key == F_BUILD_ID || key == F_MISSES; }
+static bool has_bytes(int key) { return key == F_NAME || key == F_WORD || key == F_DATA || key == F_PATH || key == F_SCALE || key == F_BUILD_ID || key == F_MISSES; }
 
 /* take_field returns F_END at a record's end, and stays there. */
 static int take_field(const unsigned char **at, int64_t *value) {
@@ -150,7 +150,7 @@ static void define_comm(int slot, const struct kept *call, const unsigned char *
 
 /* Receives are counted as they complete, since only then is a wildcard's channel known. */
 static void note_result(struct kept *k, const struct kept *call, int source, int tag, bool cancelled) {
-    if (!k || !k->live || !k->active || call->call == CALL_Request_get_status) return;
+    if (!k || !k->live || !k->active || peeks(call->call)) return;
     if (cancelled) {
         history.doubtful |= posts_send(k->call);
     } else if (takes_message(k->call) && k->peer[RECV_SIDE] != PROC_NULL) {

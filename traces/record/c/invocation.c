@@ -3,13 +3,13 @@
 enum { MOST_ARGUMENTS = 13 };
 
 /* procedures.go says which procedure is of which class. */
-enum class { MODELLED, BY_NAME, LOCAL, ALWAYS_AVAILABLE, OPENS_SESSION };
+enum class { MODELLED, BY_NAME, LOCAL, ALWAYS_AVAILABLE, OPENS_SESSION, MAKES_GROUP, MAKES_OP };
 
 struct procedure {
     const char *name;
     const char *parameters; /* each is a letter for its type, its name, and a space */
     enum class class;
-    int new_comm, flag; /* one more than the place of an argument that returns a communicator, or a poll's success */
+    int made, flag;     /* one more than the place of an argument that returns a handle, or a poll's success */
     void *next[2];      /* where it is passed on to, by its MPI_ and its PMPI_ name */
 };
 
@@ -27,6 +27,7 @@ enum cause { ALIVE, BY_EXIT, BY_SIGNAL, BY_LIBRARY, BY_ABORT, FROM_OUTSIDE };
 
 static struct {
     enum phase phase;
+    enum phase world; /* of the world model alone, which sessions may precede and outlive */
     enum cause cause; /* of the end that has been written down */
     pthread_t thread; /* that met it */
     int64_t at;

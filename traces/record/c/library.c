@@ -87,12 +87,22 @@ static void note_beneath(void *module) {
     }
 }
 
-static bool is_beneath(void *address) {
+static bool lies_beneath(void *address) {
     Dl_info info;
     if (!dladdr(address, &info)) return false;
     for (size_t i = 0; i < sizeof beneath / sizeof *beneath; i++)
         if (LOAD(beneath[i]) == info.dli_fbase) return true;
     return info.dli_fbase == module_of(beneath) || strstr(info.dli_fname, "mca_");
+}
+
+/* ROMIO makes many calls within each of its own, so the answers are kept. */
+static bool is_beneath(void *address) {
+    static void *known[256];
+    void **slot = &known[(uintptr_t)address % 251];
+    if (LOAD(*slot) == address) return true;
+    if (!lies_beneath(address)) return false;
+    STORE(*slot, address);
+    return true;
 }
 
 /* A call goes on to the next tool that wraps its MPI_ name, if it came by that name, and

@@ -40,22 +40,24 @@ static int64_t capacity(const struct buffer *b) {
     return !b->type || b->count < 0 || __builtin_mul_overflow(b->count, b->type->size, &bytes) ? -1 : bytes;
 }
 
-/* digest returns that of a buffer's first bytes, or -1 if they cannot be read. */
-static int64_t digest(const struct buffer *b, int64_t bytes, unsigned char *copy) {
+/* digest_on continues a digest over a buffer's first bytes. It returns -1 if they cannot be read. */
+static int64_t digest_on(uint32_t so_far, const struct buffer *b, int64_t bytes, unsigned char *copy) {
     if (journal.header->payload == PAYLOAD_NONE || bytes < 0 || bytes > capacity(b) || b->type->opaque) return -1;
-    if (bytes == 0) return 0;
+    if (bytes == 0) return so_far;
     if (!page_readable(scaled(KEY(b->address), 1, b->type->start))) return -1;
     sigjmp_buf escape;
     if (sigsetjmp(escape, 0)) {
         on_fault = NULL;
         return -1;
     }
-    struct walk w = {bytes, UINT32_MAX, copy};
+    struct walk w = {bytes, ~so_far, copy};
     on_fault = &escape;
     take_items(&w, b->type, KEY(b->address), b->count);
     on_fault = NULL;
     return (uint32_t)~w.crc;
 }
+
+static int64_t digest(const struct buffer *b, int64_t bytes, unsigned char *copy) { return digest_on(0, b, bytes, copy); }
 
 static void put_digest(struct draft *d, int64_t value) {
     if (value >= 0) put(d, F_DIGEST, value);
@@ -67,4 +69,58 @@ static void put_payload(struct draft *d, const struct buffer *b, int64_t bytes) 
     put_digest(d, value);
     if (copy && value >= 0) put_bytes(d, F_DATA, copy, bytes);
     free(copy);
+}
+
+/* A region is the blocks of one side of a collective, in the order of its peers. */
+struct region {
+    int count;
+    struct buffer *blocks;
+};
+
+/* carried is what a collective or a file write sends and receives, kept until it completes. */
+struct carried {
+    struct region out, in;
+    bool in_place; /* so that what it sends may change */
+    bool apart;    /* each block of `out` goes to another peer, and has a digest of its own */
+    int64_t sent;  /* the digest of `out` at the start */
+};
+
+static void add_block(struct region *r, struct buffer block) {
+    if (!(r->count & (r->count - 1))) r->blocks = resize(r->blocks, r->count ? 2 * r->count : 1, sizeof block);
+    retain_type(block.type), r->blocks[r->count++] = block;
+}
+
+static int64_t digest_region(const struct region *r) {
+    int64_t value = r->count ? 0 : -1;
+    for (const struct buffer *b = r->blocks; b < r->blocks + r->count && value >= 0; b++)
+        if (b->count) value = digest_on(value, b, capacity(b), NULL);
+    return value;
+}
+
+enum { MOST_BLOCKS = 256 };
+
+/* digest_blocks puts each block's digest, given a draft, and returns a digest of those. */
+static int64_t digest_blocks(const struct region *r, struct draft *d) {
+    int64_t all = 0;
+    for (int i = 0; i < r->count; i++) {
+        int64_t value = r->blocks[i].count ? digest(&r->blocks[i], capacity(&r->blocks[i]), NULL) : 0;
+        if (d) put(d, F_STARTED, i), put_digest(d, value);
+        all = all < 0 || value < 0 ? -1 : (int64_t)crc_update(all, (const unsigned char *)&value, sizeof value);
+    }
+    return all;
+}
+
+static void release_carried(struct carried *k) {
+    for (int i = 0; i < k->out.count; i++) release_type(k->out.blocks[i].type);
+    for (int i = 0; i < k->in.count; i++) release_type(k->in.blocks[i].type);
+    free(k->out.blocks), free(k->in.blocks), free(k);
+}
+
+/* put_delivery adds to a result. A blocking call has given the program no time to change what it sends. */
+static void put_delivery(struct draft *d, const struct carried *k, bool blocking) {
+    if (!blocking && !k->in_place && k->sent >= 0) {
+        int64_t now = k->apart ? digest_blocks(&k->out, NULL) : digest_region(&k->out);
+        if (now >= 0 && now != k->sent) put(d, F_MODIFIED, 1);
+    }
+    put_digest(d, digest_region(&k->in));
 }

@@ -55,6 +55,7 @@
 #include "transfers.c"
 #include "probes.c"
 #include "collectives.c"
+#include "objects.c"
 #include "history.c"
 #include "watch.c"
 #include "ending.c"

@@ -13,10 +13,12 @@ struct request {
     bool settled;     /* its final digest has been taken, as `digest` */
     bool placed;      /* it is in by_variable */
     bool confusable;  /* a sibling was made in the same variable */
+    bool was_shared;  /* it has had a sibling */
     bool pinned;
     bool exchange;    /* from MPI_Isendrecv */
     int64_t digest;
     struct buffer buffer;
+    struct carried *carried;
     MPI_Request handle;
     const MPI_Request *variable;
     struct request *older, *newer; /* its siblings, which share its handle, in a ring */
@@ -43,10 +45,12 @@ static struct request *put_new_request(struct call *c, const MPI_Request *variab
     if (spare_requests) spare_requests = r->newer;
     *r = (struct request){.id = take_number(&request_ids), .kind = kind, .active = true, .handle = *variable, .variable = variable, .older = r, .newer = r};
     if (kind != OTHER) r->buffer = c->sides[kind == SENDING ? SEND_SIDE : RECV_SIDE], retain_type(r->buffer.type);
+    r->carried = c->carried, c->carried = NULL;
     struct request *oldest = table_get(&oldest_by_handle, KEY(r->handle));
     if (oldest) {
         if (oldest->newer == oldest && !oldest->confusable) place(oldest);
         place(r);
+        r->was_shared = oldest->was_shared = true;
         r->older = oldest->older, r->newer = oldest;
         r->older->newer = oldest->older = r;
     } else {
@@ -75,6 +79,7 @@ static void forget_request(struct request *r) {
     if (r->placed) table_remove(&by_variable, KEY(r->variable));
     set_pinned(r, NULL);
     release_type(r->buffer.type);
+    if (r->carried) release_carried(r->carried);
     return_number(&request_ids, r->id);
     r->newer = spare_requests, spare_requests = r;
 }
@@ -126,6 +131,16 @@ static struct request *guess(MPI_Request handle, struct request *from) {
     return r;
 }
 
+/* A request that another thread has claimed keeps its number, so that the checker sees both calls on it. Where the
+ * program has requests that were not recorded, one of those may have been given the handle of one that has just ended. */
+static bool has_foreign_requests;
+
+static int contended_id(MPI_Request handle) {
+    const struct request *r = table_get(&oldest_by_handle, KEY(handle));
+    if (!r) STORE(has_foreign_requests, true);
+    return r && !r->was_shared && thread_count > 1 && !LOAD(has_foreign_requests) ? r->id : UNKNOWN_ID;
+}
+
 /* put_requests claims the requests of an array, and returns how many it could read. */
 static int put_requests(struct call *c, int count, const MPI_Request *array) {
     if (!readable(array, count, sizeof *array)) count = 0;
@@ -142,7 +157,7 @@ static int put_requests(struct call *c, int count, const MPI_Request *array) {
             last = k->request;
             last->claimed = true, k->unknown = false;
         }
-        put(c->draft, F_REQUEST, k->request ? k->request->id : k->unknown ? UNKNOWN_ID : NULL_ID);
+        put(c->draft, F_REQUEST, k->request ? k->request->id : k->unknown ? contended_id(k->handle) : NULL_ID);
     }
     /* A call that ends every sibling at once leaves nothing in doubt. */
     if (last && ((c->name != CALL_Waitall && c->name != CALL_Testall) || guess(last->handle, last))) put(c->draft, F_GUESSED, 1);
@@ -208,9 +223,10 @@ static void put_completion(struct call *c, int index, const MPI_Status *status, 
     if (cancelled) put(c->draft, F_CANCELLED, 1);
     else if (r->kind == RECEIVING) put_status(c->draft, status, error, r->reported ? NULL : &r->buffer);
     else if (r->kind == SENDING && !r->reported) put_digest(c->draft, r->digest);
+    else if (r->carried && !r->reported && !error && !r->was_shared) put_delivery(c->draft, r->carried, false);
     r->reported = true;
     set_pinned(r, NULL);
-    if (c->name == CALL_Request_get_status) return;
+    if (peeks(c->name)) return;
     r->active = false, r->stand_in = 0;
     if (!r->persistent) forget_request(r), k->request = NULL;
 }

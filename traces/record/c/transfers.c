@@ -83,3 +83,11 @@ static int put_message(struct call *c, const MPI_Message *handle) {
 static void forget_message(int id) {
     if (id >= 0) return_number(&message_ids, id);
 }
+
+static bool is_automatic(const void *buffer) {
+#ifdef MPI_BUFFER_AUTOMATIC
+    return buffer == MPI_BUFFER_AUTOMATIC;
+#else
+    return (void)buffer, false;
+#endif
+}

@@ -17,7 +17,19 @@ static int record_by_name(struct call *c, const struct procedure *p, void *real,
     enter(c);
     int rc = call_with(real, words);
     if (rc == MPI_SUCCESS && p->flag && !*(int *)words[p->flag - 1]) return missed(c), leave_miss();
-    if (returned(c, rc) && p->new_comm) adopt_comm(*(MPI_Comm *)words[p->new_comm - 1]);
+    if (returned(c, rc) && p->made) adopt_comm(*(MPI_Comm *)words[p->made - 1]);
+    return leave(c);
+}
+
+static int record_new_handle(struct call *c, const struct procedure *p, void *real, const word *words) {
+    describe(c, p->class == MAKES_GROUP ? CALL_Group_create : CALL_Op_create);
+    if (p->class == MAKES_GROUP) name_call(c, p->name);
+    put(c->draft, F_VALUE, NULL_ID);
+    enter(c);
+    if (!returned(c, call_with(real, words))) return leave(c);
+    const void *made = (void *)words[p->made - 1];
+    if (p->class == MAKES_OP) put_counted(c, &operators, KEY(*(MPI_Op *)made));
+    else if (*(MPI_Group *)made != MPI_GROUP_EMPTY && *(MPI_Group *)made != MPI_GROUP_NULL) put_counted(c, &groups, KEY(*(MPI_Group *)made));
     return leave(c);
 }
 
@@ -39,8 +51,10 @@ __attribute__((noinline)) static word pass_on(struct procedure *p, void *real, b
 #endif
     struct call c;
     bool outermost = invoke(p, words, caller, frame);
-    if ((p->class != BY_NAME && p->class != OPENS_SESSION) || !begin(&c, caller, frame, profiled)) return dismiss(outermost, call_with(real, words));
-    return dismiss(outermost, finish(&c, record_by_name(&c, p, real, words)));
+    if (p->class == BY_NAME || p == &procedure_Grequest_start) STORE(has_foreign_requests, true);
+    bool counts = p->class == MAKES_GROUP || p->class == MAKES_OP;
+    if ((p->class != BY_NAME && !counts) || !begin(&c, caller, frame, profiled)) return dismiss(outermost, call_with(real, words));
+    return dismiss(outermost, finish(&c, (counts ? record_new_handle : record_by_name)(&c, p, real, words)));
 }
 
 #define PASSER(prefix, name, profiled, parameters, arguments) \

@@ -23,12 +23,12 @@ static bool any_complete(const struct completion *w) {
 
 /* await_chosen waits for the requests that the trace's call reported, and hides the others from the library. */
 static void await_chosen(struct call *c, struct completion *w) {
-    bool chooses = c->name == CALL_Waitany || c->name == CALL_Waitsome || c->name == CALL_Testany || c->name == CALL_Testsome;
-    if (!c->step || !c->step->pin_count || (!chooses && !c->polls)) return;
+    bool picks = chooses(c->name);
+    if (!c->step || !c->step->pin_count || (!picks && !c->polls)) return;
     const struct pin *pins = c->step->pins, *end = pins + c->step->pin_count;
     int64_t next_look = 0;
     for (const struct pin *pin = pins; pin < end; pin++) {
-        bool is_null = chooses && w->array[pin->index] == MPI_REQUEST_NULL;
+        bool is_null = picks && w->array[pin->index] == MPI_REQUEST_NULL;
         while (is_null || !is_complete(w->array[pin->index])) {
             if (is_null || (stalled(&next_look) && (c->polls || any_complete(w)))) {
                 release(c);
@@ -36,7 +36,7 @@ static void await_chosen(struct call *c, struct completion *w) {
             }
         }
     }
-    for (int i = 0; chooses && i < w->count; i++) { /* pins are in order */
+    for (int i = 0; picks && i < w->count; i++) { /* pins are in order */
         if (pins < end && pins->index == i) pins++;
         else w->array[i] = MPI_REQUEST_NULL, w->altered = self.claims[i].hidden = true;
     }
@@ -161,12 +161,34 @@ WRAP(Testsome, (int count, MPI_Request requests[], int *done, int indexes[], MPI
     return rc == MPI_SUCCESS && !*done ? leave_missed(c, &w) : leave_several(c, &w, rc, done, indexes);
 }
 
+#ifdef DECLARES_Request_get_status_all /* the array is changed only in a rerun, and put back */
+WRAP(Request_get_status_all, (int count, const MPI_Request requests[], int *done, MPI_Status statuses[]), (count, requests, done, statuses)) {
+    struct completion w = COMPLETION(count, (MPI_Request *)requests, statuses, count);
+    int rc = enter_completion(c, &w, CALL_Request_get_status_all, true) ? real(count, requests, done, w.own) : (*done = false, MPI_SUCCESS);
+    return rc == MPI_SUCCESS && !*done ? leave_missed(c, &w) : leave_several(c, &w, rc, &count, NULL);
+}
+
+WRAP(Request_get_status_any, (int count, const MPI_Request requests[], int *index, int *done, MPI_Status *status), (count, requests, index, done, status)) {
+    struct completion w = COMPLETION(count, (MPI_Request *)requests, status, 1);
+    bool may_succeed = enter_completion(c, &w, CALL_Request_get_status_any, true);
+    int rc = may_succeed ? real(count, requests, index, done, w.own) : (*done = false, *index = MPI_UNDEFINED, MPI_SUCCESS);
+    return rc == MPI_SUCCESS && !*done ? leave_missed(c, &w) : leave_one(c, &w, rc, index ? *index : -1);
+}
+
+WRAP(Request_get_status_some, (int count, const MPI_Request requests[], int *done, int indexes[], MPI_Status statuses[]), (count, requests, done, indexes, statuses)) {
+    struct completion w = COMPLETION(count, (MPI_Request *)requests, statuses, count);
+    int rc = enter_completion(c, &w, CALL_Request_get_status_some, true) ? real(count, requests, done, indexes, w.own) : (*done = 0, MPI_SUCCESS);
+    return rc == MPI_SUCCESS && !*done ? leave_missed(c, &w) : leave_several(c, &w, rc, done, indexes);
+}
+#endif
+
 static int enter_start(struct call *c, int name, int count, const MPI_Request *array) {
     describe(c, name);
     count = put_requests(c, count, array);
     for (int i = 0; i < count; i++) {
         const struct request *r = self.claims[i].request;
         put(c->draft, F_STARTED, i);
+        if (r && r->carried && !r->active) r->carried->apart = false, put_digest(c->draft, r->carried->sent = digest_region(&r->carried->out));
         if (r && r->kind == SENDING) put_payload(c->draft, &r->buffer, capacity(&r->buffer));
     }
     follow(c, count);
@@ -244,3 +266,35 @@ WRAP(Request_free, (MPI_Request *request), (request)) {
     if (r && freed) forget_request(r);
     return leave(c);
 }
+
+#ifdef DECLARES_Pready
+static void enter_partitions(struct call *c, int name, MPI_Request request, int64_t first, int64_t count, const int *list) {
+    describe(c, name);
+    const struct request *r = table_get(&oldest_by_handle, KEY(request));
+    c->polls = name == CALL_Parrived;
+    put(c->draft, F_REQUEST, r ? r->id : request == MPI_REQUEST_NULL ? NULL_ID : UNKNOWN_ID);
+    if (list && !readable(list, count, sizeof *list)) count = 0;
+    for (int64_t i = 0; i < count && i < 1 << 20; i++) put(c->draft, F_ITEM, list ? list[i] : first + i);
+}
+
+WRAP(Pready, (int partition, MPI_Request request), (partition, request)) {
+    enter_partitions(c, CALL_Pready, request, partition, 1, NULL), enter(c);
+    return leave_with(c, real(partition, request));
+}
+
+WRAP(Pready_range, (int low, int high, MPI_Request request), (low, high, request)) {
+    enter_partitions(c, CALL_Pready, request, low, (int64_t)high - low + 1, NULL), name_call(c, "Pready_range"), enter(c);
+    return leave_with(c, real(low, high, request));
+}
+
+WRAP(Pready_list, PARAMETERS_Pready_list, (a0, a1, a2)) {
+    enter_partitions(c, CALL_Pready, a2, 0, a1 ? a0 : 0, a1), name_call(c, "Pready_list"), enter(c);
+    return leave_with(c, real(a0, a1, a2));
+}
+
+WRAP(Parrived, (MPI_Request request, int partition, int *flag), (request, partition, flag)) {
+    enter_partitions(c, CALL_Parrived, request, partition, 1, NULL), enter(c);
+    int rc = real(request, partition, flag);
+    return rc == MPI_SUCCESS && !*flag ? (missed(c), leave_miss()) : leave_with(c, rc);
+}
+#endif

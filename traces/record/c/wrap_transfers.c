@@ -1,4 +1,4 @@
-/* The transfers that a rerun takes apart, and those with a message or a buffer. Included once for each width of count. */
+/* The transfers that a rerun takes apart, and those with a message. Included once for each width of count. */
 
 #ifndef LARGE_COUNTS
 #define TRANSFER COUNT count, MPI_Datatype type, int peer, int tag, MPI_Comm comm
@@ -66,21 +66,4 @@ WRAP(SIZED(Imrecv), (void *buffer, COUNT count, MPI_Datatype type, MPI_Message *
     put_new_request(c, request, RECEIVING);
     forget_message(id);
     return leave(c);
-}
-
-WRAP(SIZED(Buffer_attach), (void *buffer, COUNT size), (buffer, size)) {
-    describe(c, CALL_Buffer_attach);
-#ifdef MPI_BUFFER_AUTOMATIC
-    put(c->draft, F_VALUE, buffer == MPI_BUFFER_AUTOMATIC ? INT64_MAX : size);
-#else
-    put(c->draft, F_VALUE, size);
-#endif
-    enter(c);
-    return leave_with(c, real(buffer, size));
-}
-
-WRAP(SIZED(Buffer_detach), (void *buffer, COUNT *size), (buffer, size)) {
-    describe(c, CALL_Buffer_detach);
-    enter(c);
-    return leave_with(c, real(buffer, size));
 }

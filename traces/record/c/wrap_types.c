@@ -71,7 +71,7 @@ WRAP(Type_free, (MPI_Datatype *type), (type)) {
     if (quietly) release_type(t);
     unlock();
     if (quietly) return real(type);
-    c->sides[SEND_SIDE].type = t;
+    c->sides[SEND_SIDE].type = t, c->runs_callbacks = true;
     enter_type_call(c, CALL_Type_free, type_id(t));
     return leave_with(c, real(type));
 }

@@ -36,7 +36,7 @@ type rmaRank struct {
 	unseen      bool       // it has memory whose address the trace lacks
 	live        []*access  // not done with their local buffers
 	unfenced    map[traces.WorldRank][]*access
-	held        []race.Word // never changed in place
+	held        []race.Lock // never changed in place
 	flags       map[traces.Addr]*flag
 	waiter      *op // its lock or wait for a flag
 }
@@ -52,10 +52,11 @@ type allocation struct {
 type access struct {
 	race.Access
 	call
-	local   bool
-	handle  traces.RequestID
-	payload digest
-	value   *valueFlow // where values are judged
+	// These are what its LocalDone and Done point to.
+	localDone, done race.Point
+	handle          traces.RequestID
+	payload         digest
+	value           *valueFlow // where values are judged
 }
 
 func (c *checker) startOneSided() {
@@ -67,6 +68,7 @@ func (c *checker) startOneSided() {
 	direct := c.scenario || c.trace.DirectAccesses
 	c.rma = &oneSided{ranks: make([]rmaRank, len(c.ranks)), mutexes: map[race.Word]*mutex{}, shadow: shadow{}}
 	c.rma.SeesLoads, c.rma.Exact = direct, direct && !c.incomplete()
+	c.rma.Ranks, c.rma.KnownToAll = len(c.ranks), c.knownToAll
 	c.rma.OnRace = func(x, y *race.Access, at traces.Addr) { c.flagRace(x.Detail.(*access), y.Detail.(*access), at) }
 	if direct {
 		c.findFlags()
@@ -98,7 +100,7 @@ func (c *checker) enterOneSided(r *rank, e *traces.Event) {
 		c.finishLocally(r, func(x *access) bool { return k == traces.ArmciWaitAll || x.peer == traces.CommRank(a.Peer) })
 	case traces.ArmciFence:
 		c.finishLocally(r, func(x *access) bool { return x.peer == traces.CommRank(a.Peer) })
-		own.fence(a.Peer, r.cursor.Index())
+		own.fence(a.Peer, r.index)
 	case traces.ArmciAllFence:
 		c.fenceAll(r)
 	case traces.ArmciLock:
@@ -150,7 +152,7 @@ func (c *checker) waitForHandle(r *rank, e *traces.Event) {
 	}
 	var last *access
 	for _, x := range c.rma.ranks[r.id].live {
-		if x.handle == e.Request && x.local {
+		if x.handle == e.Request && x.Local {
 			last = x
 		}
 	}
@@ -168,16 +170,16 @@ func (c *checker) finishLocally(r *rank, chosen func(*access) bool) {
 	own := &c.rma.ranks[r.id]
 	own.live = slices.DeleteFunc(own.live, func(x *access) bool {
 		if chosen(x) {
-			own.finish(x, r.cursor.Index())
+			own.finish(x, r.index)
 		}
-		return x.LocalDone != race.Never
+		return x.localDone.Index != race.Never
 	})
 }
 
 func (own *rmaRank) finish(x *access, index int64) {
-	x.LocalDone = index
+	x.localDone.Index = index
 	if x.Kind == race.Read || x.Target == x.rank {
-		x.Done = index
+		x.done.Index = index
 		return
 	}
 	if own.unfenced == nil {
@@ -188,7 +190,7 @@ func (own *rmaRank) finish(x *access, index int64) {
 
 func (own *rmaRank) fence(peer traces.WorldRank, index int64) {
 	for _, x := range own.unfenced[peer] {
-		x.Done = index
+		x.done.Index = index
 	}
 	delete(own.unfenced, peer)
 }
@@ -197,7 +199,7 @@ func (c *checker) fenceAll(r *rank) {
 	c.finishLocally(r, func(*access) bool { return true })
 	own := &c.rma.ranks[r.id]
 	for peer := range own.unfenced {
-		own.fence(peer, r.cursor.Index())
+		own.fence(peer, r.index)
 	}
 }
 
@@ -206,7 +208,7 @@ func (c *checker) touch(r *rank, e *traces.Event) {
 	a, k := e.Access, r.withArguments()
 	sides, ok := c.sidesOf(k, e)
 	for _, x := range sides {
-		ok = ok && (x.local || c.inBounds(r, x, a))
+		ok = ok && (x.Local || c.inBounds(r, x, a))
 	}
 	if !ok {
 		c.rma.Exact = false
@@ -227,7 +229,7 @@ func (c *checker) touch(r *rank, e *traces.Event) {
 			own.finish(x, k.index)
 		}
 		isShared := func(g allocation) bool { return g.meets(x.Low, x.High) }
-		if c.rma.Exact || !x.local || slices.ContainsFunc(own.allocations, isShared) {
+		if c.causal && (c.rma.Exact || !x.Local || slices.ContainsFunc(own.allocations, isShared)) {
 			c.rma.Add(&x.Access)
 		}
 		c.noteSignal(r, e, x)
@@ -246,12 +248,15 @@ func (g allocation) meets(low, high traces.Addr) bool {
 func (c *checker) sidesOf(k call, e *traces.Event) (sides []*access, valid bool) {
 	a, valid := e.Access, true
 	add := func(shape *traces.Access, side *traces.Layout, what race.Kind) *access {
-		x := &access{call: k, local: side == &a.Local}
+		x := &access{call: k, localDone: *race.Incomplete(k.rank), done: *race.Incomplete(k.rank)}
 		x.Access = race.Access{
-			Point: k.point(), Site: k.place(), Target: a.Peer, Kind: what, Element: a.Element,
-			LocalDone: race.Never, Done: race.Never, Detail: x,
+			Point: k.point(), Site: k.place(), Target: a.Peer, Mode: race.Mode{Kind: what, Local: side == &a.Local},
+			Element: a.Element, LocalDone: &x.localDone, Done: &x.done, Detail: x,
 		}
-		if x.local {
+		if what == race.Accumulate {
+			x.Family = 1 + int32(a.Element)
+		}
+		if x.Local {
 			x.Target = k.rank
 		}
 		if len(side.Addrs) > 0 && shape.Bytes() != 0 {
@@ -308,13 +313,7 @@ func (x *access) cover(shape *traces.Access, side *traces.Layout) bool {
 	} else {
 		layout, err = datatype.Strided(shape.Counts, side.Strides)
 	}
-	if err != nil {
-		return false
-	}
-	x.Footprint = datatype.Buffer{Type: layout, Count: 1, Address: int64(base)}
-	x.Low = base + traces.Addr(layout.TrueLB())
-	x.High = x.Low + traces.Addr(layout.TrueExtent())
-	return x.Low < x.High
+	return err == nil && x.Cover(datatype.Buffer{Type: layout, Count: 1, Address: int64(base)})
 }
 
 // inBounds judges a remote access against the memory that its target has allocated.
@@ -366,10 +365,10 @@ func (c *checker) judgeAgainstLive(r *rank, x *access) {
 			continue
 		}
 		switch calls := []call{earlier.call, x.call}; {
-		case r.concurrent || !race.Conflict(&earlier.Access, &x.Access):
+		case r.concurrent || !race.Conflict(earlier.Mode, x.Mode):
 			race.MarkUnordered(&earlier.Access, &x.Access)
 			continue
-		case !earlier.local:
+		case !earlier.Local:
 			c.flagRace(earlier, x, at)
 		case earlier.Kind == race.Read || x.name == traces.Store:
 			c.flagf(ruleHandleBuffer, calls,

@@ -40,7 +40,7 @@ func followValues(e *traces.Event, sides []*access) {
 	var source *valueFlow
 	for _, x := range sides {
 		x.value = (&valueFlow{event: &kept, side: &kept.Access.Remote, source: source})
-		if x.local {
+		if x.Local {
 			x.value.side = &kept.Access.Local
 		}
 		source = x.value

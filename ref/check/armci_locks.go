@@ -84,7 +84,7 @@ func (c *checker) lock(r *rank, e *traces.Event) {
 		return
 	}
 	m := c.mutexOf(e)
-	c.rma.ranks[r.id].fence(a.Peer, r.cursor.Index())
+	c.rma.ranks[r.id].fence(a.Peer, r.index)
 	switch {
 	case e.Error != traces.Success || r.concurrent:
 		r.doubtClock()
@@ -101,7 +101,7 @@ func (c *checker) lock(r *rank, e *traces.Event) {
 
 func (c *checker) take(r *rank, e *traces.Event) {
 	m, own := c.mutexOf(e), &c.rma.ranks[r.id]
-	m.holders, m.grants, own.held = append(m.holders, r), m.grants+1, append(slices.Clip(own.held), c.nameMutex(e))
+	m.holders, m.grants, own.held = append(m.holders, r), m.grants+1, append(slices.Clip(own.held), race.Lock{Word: c.nameMutex(e)})
 }
 
 // grantMutexes runs when nothing else can move. So every rank gets its first
@@ -124,12 +124,12 @@ func (c *checker) grantMutexes() {
 func (c *checker) unlock(r *rank, e *traces.Event) {
 	own, name, m := &c.rma.ranks[r.id], c.nameMutex(e), c.mutexOf(e)
 	c.fenceAll(r)
-	if !slices.Contains(own.held, name) && !r.unsureOf() {
+	if !slices.Contains(own.held, race.Lock{Word: name}) && !r.unsureOf() {
 		c.flagf(ruleNotHeld, []call{r.withArguments()}, "rank %d unlocks mutex %d of rank %d, which it does not hold",
 			r.id, e.Value, name.Owner)
 		return
 	}
-	own.held = slices.DeleteFunc(slices.Clone(own.held), func(held race.Word) bool { return held == name })
+	own.held = slices.DeleteFunc(slices.Clone(own.held), func(held race.Lock) bool { return held.Word == name })
 	m.holders = slices.DeleteFunc(m.holders, func(holder *rank) bool { return holder == r })
 	m.released = r.snapshot()
 	if len(m.waiters) > 0 {

@@ -16,7 +16,7 @@ func (c *checker) noteSignal(r *rank, e *traces.Event, x *access) {
 	if x.Kind != race.Read {
 		c.writeFlags(r, e, x)
 	}
-	if x.High-x.Low > signalSize || x.local && (!c.rma.SeesLoads || e.Call != traces.Load) {
+	if x.High-x.Low > signalSize || x.Local && (!c.rma.SeesLoads || e.Call != traces.Load) {
 		return
 	}
 	s := race.Signal{Point: x.Point, Word: race.Word{Owner: x.Target, At: x.Low &^ (signalSize - 1)}, Clock: x.Issued}
@@ -27,17 +27,13 @@ func (c *checker) noteSignal(r *rank, e *traces.Event, x *access) {
 
 // closesEpoch reports whether every rank is inside a round, and none can leave it before all have come.
 func (c *checker) closesEpoch(rd *round) bool {
-	return rd.arrived == len(c.ranks) && !rd.comm.broken && !slices.ContainsFunc(rd.parts, func(p part) bool {
-		return p.op == nil || p.op.needs != needsEveryone || p.call.name.Nonblocking() || p.member.rank.concurrent
-	})
+	return c.holdsAll(rd) && !slices.ContainsFunc(rd.parts, func(p part) bool { return p.op.needs != needsEveryone })
 }
 
 // judgeEpoch judges the accesses since the last barrier of all ranks.
 func (c *checker) judgeEpoch() {
 	s := c.rma
-	if c.causal {
-		s.Compare()
-	}
+	s.Judge()
 	if s.Exact && c.causal {
 		var epoch []*access
 		for _, x := range s.Epoch() {
@@ -48,6 +44,8 @@ func (c *checker) judgeEpoch() {
 	s.EndEpoch()
 }
 
+var verbs = [...]string{"reads", "writes", "accumulates into", "updates"}
+
 func (c *checker) flagRace(x, y *access, at traces.Addr) {
 	if x.rank != y.rank && y.Issued.Has(x.point()) == x.Issued.Has(y.point()) && x.rank > y.rank ||
 		x.Issued != nil && x.Issued.Has(y.point()) {
@@ -57,7 +55,6 @@ func (c *checker) flagRace(x, y *access, at traces.Addr) {
 	if f == nil {
 		return
 	}
-	verbs := [...]string{"reads", "writes", "accumulates into", "updates"}
 	f.Message = fmt.Sprintf("rank %d %s and rank %d %s the same memory of rank %d, in no order",
 		x.rank, verbs[x.Kind], y.rank, verbs[y.Kind], x.Target)
 	f.Notes = []string{fmt.Sprintf("Both touch the byte at %#x.", at)}

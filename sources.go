@@ -33,9 +33,9 @@ import "embed"
 //go:embed ref/check/pointtopoint_buffered.go ref/check/pointtopoint_buffers.go ref/check/pointtopoint_data.go ref/check/pointtopoint_matching.go
 //go:embed ref/check/pointtopoint_requests.go ref/check/pointtopoint_undecided.go ref/check/positions.go ref/check/progress.go
 //go:embed ref/check/progress_findings.go ref/check/progress_graph.go ref/check/rank.go ref/check/readings.go
-//go:embed ref/check/report.go ref/check/rules.go ref/check/threads.go ref/check/threads_survey.go
-//go:embed ref/check/topologies.go ref/check/windows.go ref/check/windows_accesses.go ref/check/windows_epochs.go
-//go:embed ref/check/windows_locks.go
+//go:embed ref/check/report.go ref/check/rules.go ref/check/threads.go ref/check/threads_envelopes.go
+//go:embed ref/check/threads_survey.go ref/check/topologies.go ref/check/windows.go ref/check/windows_accesses.go
+//go:embed ref/check/windows_epochs.go ref/check/windows_locks.go
 //go:embed ref/convert.go ref/diff.go ref/explore.go ref/known.go
 //go:embed ref/datatype/armci.go ref/datatype/array.go ref/datatype/cells.go ref/datatype/compare.go
 //go:embed ref/datatype/constructors.go ref/datatype/cursor.go ref/datatype/describe.go ref/datatype/fingerprint.go

@@ -56,9 +56,9 @@ func (c *checker) observe(o *op) {
 	case o.side == objectSide:
 	case o.side == collectiveSide && !o.unpaired:
 		r.learn(o.clock)
-	case o.partner != nil:
+	case o.partner != nil && !o.isPooled():
 		r.learn(o.partner.clock)
-	case o.unpaired || o.queued:
+	case o.unpaired || o.queued || o.isPooled():
 		r.doubtClock()
 	}
 }

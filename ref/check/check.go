@@ -37,6 +37,7 @@ type checker struct {
 	causal        bool      // whether ranks keep vector clocks
 	rma           *oneSided // nil for a trace without ARMCI calls
 	objects       *objects  // nil for one without windows and files
+	pools         []*pool
 	threaded      []*threads
 	misdeliveries []misdelivery
 

@@ -31,6 +31,7 @@ func (c *checker) judgeEnd() {
 	c.eachMember(c.judgeMailbox)
 	c.judgeAnomalies()
 	c.judgeMisdeliveries()
+	c.judgePools()
 	for _, k := range c.comms {
 		if k != nil {
 			c.judgeOpenRounds(k)
@@ -93,7 +94,7 @@ func (c *checker) judgeLostMessages(r *rank) {
 	for _, o := range r.waiting {
 		switch p := o.partner; {
 		case o.home == nil && !r.waitsAny:
-		case o.home != nil && o.home.comm.window != nil:
+		case o.home != nil && o.home.comm.window != nil || o.isPooled():
 			return
 		case p != nil && p.owner.insideLibrary() && (p.started || o.side != sendSide):
 			bytes += min(o.bytes, p.bytes, 1<<40)

@@ -97,8 +97,7 @@ func (c *checker) listOmissions() {
 	}
 	if u.contested > 0 {
 		c.leaveUndecided(OrderUndecided, "give each thread its own tags, or its own communicator",
-			"envelopes that several threads of a rank send or receive with (%d): "+
-				"their messages are not paired with their receives", u.contested)
+			"messages with an envelope that several threads of a rank use, where it matters which receive took which")
 	}
 	if u.readySends > 0 {
 		c.leaveUndecided(OrderUndecided, "order them by a message or a barrier, which the trace shows",

@@ -167,7 +167,7 @@ func (c *checker) leaveProbe(r *rank, e *traces.Event) {
 		c.retire(o)
 		return
 	}
-	if o.partner != nil {
+	if o.partner != nil && !o.isPooled() {
 		c.judgeProbe(o, o.partner)
 	}
 	o.interest, o.result = active, result{}

@@ -76,6 +76,10 @@ func (c *checker) judgePair(o *op) {
 		send, recv = recv, send
 	}
 	send.partner, recv.partner = nil, nil
+	if recv.isPooled() {
+		c.addToPool(send, recv)
+		return
+	}
 	if send.mode == traces.Ready {
 		c.judgeReadySend(send, recv)
 	}

@@ -53,6 +53,7 @@ type mailbox struct {
 	pinned map[envelope]int
 	// bypassed says that another receive has meanwhile taken a message that one of them could have had.
 	bypassed bool
+	pools    map[envelope]*pool
 
 	*doubts
 }
@@ -313,7 +314,7 @@ func (c *checker) peek(o *op) {
 		o.unpaired = m.offers(o.envelope)
 	} else if ch := m.channel(o.envelope); ch.holdsSends() {
 		// A receive that is held back may take that message first, and the probe see the next.
-		o.unpaired = m.doubts != nil && m.holdsBack(o)
+		o.unpaired = m.doubts != nil && m.holdsBack(o) || o.isPooled()
 		if !o.unpaired {
 			c.takeResult(o, o.owner.event, firstResult(o.owner.event))
 			c.judgeOrder(ch.sender, ch.head, o)

@@ -37,7 +37,7 @@ type undecided struct {
 	unknownComm int64 // calls on communicators that the trace does not know
 	startalls   int64 // that start several requests
 	competing   int64 // requests of those that compete for a message, and were left unpaired
-	contested   int64 // envelopes that several threads of a rank use
+	contested   int64 // times that it mattered how the messages of several threads were paired
 	failed      int64 // calls on windows
 	overtaking  bool
 	guessed     bool // some rank has been let past a call without its match

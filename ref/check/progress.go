@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/rndv-project/rndv/traces"
@@ -35,7 +36,7 @@ func (c *checker) resolveStall() bool {
 	if c.objects != nil {
 		c.grantLocks()
 	}
-	if len(c.runnable) > 0 || c.feedThreads() {
+	if len(c.runnable) > 0 || c.feedThreads(4*readAhead) {
 		return true
 	}
 	c.decideStirred()
@@ -51,13 +52,9 @@ func (c *checker) resolveStall() bool {
 	if c.resolveImpasses(roots) {
 		return true
 	}
-	roots = nil
-	for r := range c.eachThread {
-		if r.state == blocked {
-			roots = append(roots, r)
-		}
-	}
-	return c.resolveImpasses(roots) || c.bufferAnywhere(roots) || c.eachChosenImpasse(c.forceChosen)
+	roots = c.blockedThreads()
+	return c.resolveImpasses(roots) || c.bufferAnywhere(roots) || c.feedThreads(math.MaxInt) ||
+		c.eachChosenImpasse(c.forceChosen)
 }
 
 // resolveImpasses resolves the impasses that the roots wait for: those that are
@@ -91,6 +88,7 @@ func (c *checker) eachChosenImpasse(visit func(impasse)) bool {
 	waiting := func(n *node) bool { return len(n.edges) > 0 && !n.dead }
 	s.graph.components(waiting, func(edge) bool { return true }, func(nodes []*node) {
 		if k, closed := impasseOf(nodes, func(e edge) bool { return len(e.to.edges) > 0 || e.to.dead }); closed {
+			c.undecided.contested += int64(min(len(k.pick((*op).isPooled)), 1))
 			visit(k)
 		}
 	})
@@ -157,6 +155,11 @@ func (c *checker) forceChosen(k impasse) {
 	if turns := k.pick(func(o *op) bool { return o.side == threadSide }); len(turns) > 0 {
 		turns[0].owner.doubtClock()
 		c.release(turns[:1], nil)
+		return
+	}
+	if pooled := k.pick((*op).isPooled); len(pooled) > 0 {
+		c.undecided.guessed = true
+		c.release(pooled, nil)
 		return
 	}
 	if polls := k.pick(func(o *op) bool { return c.scenario && o.owner.event.Call.Polls() }); len(polls) > 0 {

@@ -166,7 +166,7 @@ func (c *checker) escapes(o *op) bool {
 		return c.mayUnblock(o)
 	case o.side == objectSide:
 		return c.mayGetLock(o)
-	case o.is(cancelTried) || o.side == threadSide:
+	case o.is(cancelTried) || o.side == threadSide || o.isPooled():
 		return true
 	case o.owner.event.Pending && c.trace.Live && !c.stoodStill(0) && o.bufferable():
 		return true // it may have returned since its rank was read

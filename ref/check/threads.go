@@ -22,7 +22,11 @@ type threads struct {
 	all       []*rank
 	byID      map[int32]*rank
 	held      int
-	running   int
+	running   int     // threads that have not ended
+	begun     []*rank // of those, the ones that have been dealt a call, with some that have ended since
+	starving  int
+	outside   *rank // one that has ended
+	last      milestone
 	finalizes bool
 
 	latest    map[subject]usage
@@ -71,6 +75,12 @@ func (c *checker) hasConcurrentThreads(id traces.WorldRank) bool {
 	return c.trace.Features(id)&traces.ManyThreads != 0 && c.trace.Process(id).ThreadMultiple
 }
 
+// active returns the threads that have begun and not ended.
+func (all *threads) active() []*rank {
+	all.begun = slices.DeleteFunc(all.begun, func(r *rank) bool { return r.state == finalized || r.state == openEnded })
+	return all.begun
+}
+
 func (c *checker) startThreads() {
 	for _, r := range c.ranks {
 		if r == nil || c.trace.Features(r.id)&traces.ManyThreads == 0 {
@@ -92,9 +102,9 @@ func (c *checker) threadOf(first *rank, id int32) *rank {
 		r := first
 		if len(all.all) > 0 {
 			r = &rank{process: first.process, id: first.id, index: -1}
-			c.wake(r)
+			all.starving++
 		}
-		r.thread = new(thread)
+		r.thread = &thread{starved: r != first}
 		all.all, all.byID[id], all.running = append(all.all, r), r, all.running+1
 	}
 	return all.byID[id]
@@ -123,11 +133,21 @@ func (c *checker) deal(all *threads) bool {
 	}
 	r, k := all.byID[e.Thread], &queuedCall{Event: e.Clone(), index: all.cursor.Index()}
 	t := r.thread
-	t.read, k.after, t.next = milestone{r, k.index}, t.next, nil
+	k.after, t.next = t.next, nil
+	if t.read.thread == nil {
+		all.begun = append(all.begun, r)
+		if all.last.thread != nil {
+			k.after = append(k.after, all.last) // as if that thread had started this one
+		}
+	}
+	t.read = milestone{r, k.index}
+	if !k.Pending {
+		all.last = t.read
+	}
 	all.takeTurns(r, k, c.causal)
 	t.queue, t.unread, all.held = append(t.queue, k), t.unread-1, all.held+1
 	if t.starved {
-		t.starved = false
+		t.starved, all.starving = false, all.starving-1
 		c.wake(r)
 	}
 	return true
@@ -183,7 +203,7 @@ func (all *threads) takeTurns(r *rank, k *queuedCall, inOrder bool) {
 	}
 	switch {
 	case row.Class == mpi.Lifecycle && k.Call != traces.Abort:
-		for _, other := range all.all {
+		for _, other := range all.active() {
 			follow(other.thread.read)
 		}
 		all.lifecycle = here
@@ -220,7 +240,7 @@ func (c *checker) takeTurn(r *rank) bool {
 	switch {
 	case t.entering:
 	case len(t.queue) == 0 && t.unread > 0 && c.err == nil:
-		t.starved = true
+		t.starved, r.threads.starving = true, r.threads.starving+1
 		return false
 	case !c.advanceThread(r):
 		c.endThread(r)
@@ -254,16 +274,28 @@ func (c *checker) passTurn(r *rank) {
 	})
 }
 
-// feedThreads runs when nothing can move. It reads on for the threads whose next calls lie far ahead.
-func (c *checker) feedThreads() (fed bool) {
+// feedThreads runs when nothing can move. It reads on, up to a limit, for the threads whose next calls lie far ahead.
+func (c *checker) feedThreads(limit int) (fed bool) {
 	for _, all := range c.threaded {
-		if slices.ContainsFunc(all.all, func(r *rank) bool { return r.thread.starved }) {
-			for range readAhead {
-				fed = c.deal(all) || fed
-			}
+		for i := 0; i < readAhead && all.starving > 0 && all.held < limit && c.deal(all); i++ {
+			fed = true
 		}
 	}
 	return fed
+}
+
+// blockedThreads returns every thread that waits in a call, or for its turn.
+func (c *checker) blockedThreads() (list []*rank) {
+	for _, r := range c.ranks {
+		switch {
+		case r == nil:
+		case r.thread != nil:
+			list = append(list, r.threads.active()...)
+		case r.state == blocked:
+			list = append(list, r)
+		}
+	}
+	return slices.DeleteFunc(list, func(r *rank) bool { return r.state != blocked })
 }
 
 // endThread ends a thread's calls. Until its process has finalized, it may still make any.
@@ -272,7 +304,7 @@ func (c *checker) endThread(r *rank) {
 	if r.threads.finalizes {
 		r.state = finalized
 	}
-	r.threads.running--
+	r.threads.running, r.threads.outside = r.threads.running-1, r
 	if r.threads.running == 0 && r.threads.finalizes {
 		c.judgeLeaks(r)
 	}
@@ -283,18 +315,18 @@ func (c *checker) actor(r *rank, on stream) (thread *rank, certain bool) {
 	if r.thread == nil {
 		return r, true
 	}
-	user := r.threads.users[on]
-	if user != nil && r.threads.finalizes {
+	all := r.threads
+	switch user := all.users[on]; {
+	case user != nil && all.finalizes:
 		return user, true
+	case all.running == 0 || all.outside != nil && !all.finalizes:
+		return all.outside, true
+	case all.starving > 0:
+		return r, false
+	default:
+		left := all.active()
+		return cmp.Or(user, left[0]), len(left) == 1 || !slices.ContainsFunc(left, (*rank).hasCallsToCome)
 	}
-	if outside := slices.IndexFunc(r.threads.all, func(t *rank) bool { return t.state == openEnded }); outside >= 0 {
-		return r.threads.all[outside], true
-	}
-	left := slices.DeleteFunc(slices.Clone(r.threads.all), func(t *rank) bool { return t.state == finalized })
-	if len(left) == 0 {
-		return r, true
-	}
-	return cmp.Or(user, left[0]), len(left) == 1 || !slices.ContainsFunc(left, (*rank).hasCallsToCome)
 }
 
 func (r *rank) hasCallsToCome() bool {

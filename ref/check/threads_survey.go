@@ -10,7 +10,6 @@ import (
 )
 
 // survey reads a process's calls in advance, to learn which of its threads uses which envelope.
-// Where several do, their calls have no order (3.5), and so the messages are not paired.
 func (c *checker) survey(first *rank) {
 	all, cursor := first.threads, c.trace.Cursor(first.id)
 	all.users = map[stream]*rank{}
@@ -78,13 +77,6 @@ func collectivesOf(m *member) stream {
 }
 
 func (s stream) isOfMessages() bool { return s.source != traces.RootHere }
-
-func (c *checker) contest(s stream) {
-	if s.isOfMessages() {
-		c.undecided.contested++
-		c.stopPairing(s.home, s.envelope)
-	}
-}
 
 // judgeThreadSafety judges what a process's threads did at once. Calls are listed as they return.
 func (c *checker) judgeThreadSafety(first *rank) {

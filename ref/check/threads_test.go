@@ -14,6 +14,8 @@ func TestThreads(t *testing.T) {
 			"recv peer=1 thread=1; barrier; send peer=1 thread=1", "barrier; recv peer=0 thread=2; send peer=0 thread=2"),
 		is("a truncation beside a thread", "truncation", scenario, otherThread+"recv peer=1", "send peer=0 count=2"),
 		is("tags in any order", "", scenario, "send peer=1 tag=1; send peer=1 tag=2 count=2 thread=1", "recv peer=0 tag=2 count=2; recv peer=0 tag=1"),
+		is("one tag for all, too small for any", "truncation", scenario, "send peer=1 count=2; send peer=1 count=2 thread=1", "recv peer=0; recv peer=0"),
+		is("one tag for all, and a message too many", "unmatched-send", scenario, "bsend peer=1; bsend peer=1 thread=1", "recv peer=0"),
 		is("a request handed over", "", scenario,
 			"irecv peer=1 request=1 buffer=8; wait request=1 thread=1; recv peer=1 buffer=8", "send peer=0; send peer=0"),
 		is("a request that no thread completes", "request-leak", scenario, "isend peer=1 request=1 thread=1", "recv peer=0"),
@@ -27,9 +29,20 @@ func TestThreads(t *testing.T) {
 	)
 }
 
-func TestThreadsThatShareAnEnvelopeAreNotPaired(t *testing.T) {
-	report := judge(t, script(scenario, "send peer=1 count=2; send peer=1 thread=1", "recv peer=0; recv peer=0 count=2"))
-	if len(report.Findings) > 0 || report.Complete {
-		t.Errorf("complete is %t, with %+v", report.Complete, report.Findings)
+func TestThreadsThatShareAnEnvelopeAreUndecidedWhereThePairingMatters(t *testing.T) {
+	const sends = "send peer=1 digest=0000000a; send peer=1 digest=0000000b thread=1" + fin
+	for _, c := range []struct {
+		complete     bool
+		header       string
+		first, other string
+	}{
+		{true, recorded, sends, "recv peer=0 got=0/0/1/0000000b; recv peer=0 got=0/0/1/0000000a" + fin},
+		{false, recorded, sends, "recv peer=0 got=0/0/1/0000000b; recv peer=0 got=0/0/1/0000000b" + fin},
+		{false, scenario, "send peer=1 count=2; send peer=1 thread=1", "recv peer=0 count=2; recv peer=0 count=3"},
+		{false, scenario, "send peer=1; recv peer=1; send peer=1 thread=1; recv peer=1 thread=1", "send peer=0; send peer=0; recv peer=0; recv peer=0"},
+	} {
+		if report := judge(t, script(c.header, c.first, c.other)); len(report.Findings) > 0 || report.Complete != c.complete {
+			t.Errorf("%s: complete is %t, with %+v", c.other, report.Complete, report.Findings)
+		}
 	}
 }

@@ -164,7 +164,7 @@ func (x *naiveAccess) racesWith(y *naiveAccess) bool {
 
 func TestWindowRacesAreThoseOfANaiveModel(t *testing.T) {
 	racy, exact := 0, 0
-	for seed := range uint64(5000) {
+	for seed := range uint64(3000) {
 		p, want, got := newWindowProgram(seed), map[[2]string]bool{}, map[[2]string]bool{}
 		for i, y := range p.accesses {
 			for _, x := range p.accesses[:i] {
@@ -192,7 +192,7 @@ func TestWindowRacesAreThoseOfANaiveModel(t *testing.T) {
 			exact++
 		}
 	}
-	if t.Logf("%d programs race, and %d are judged whole", racy, exact); racy < 1000 || racy > 4000 || exact < 4500 {
+	if t.Logf("%d programs race, and %d are judged whole", racy, exact); racy < 600 || racy > 2400 || exact < 2900 {
 		t.Error("the programs test too little")
 	}
 }

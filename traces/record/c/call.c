@@ -73,6 +73,8 @@ static bool is_callback(void *caller, void *frame, bool profiled) {
 
 __attribute__((noinline)) static bool begin(struct call *c, void *caller, void *frame, bool profiled) {
     if (!LOAD(journal.on) || (self.call && !is_callback(caller, frame, profiled))) return false;
+    /* Libraries build their file calls, even those that are only passed on, out of other calls. */
+    if (KEY(frame) < KEY(invoked.frame) && !self.call && !strncmp(invoked.procedure->name, "File_", 5) && is_beneath(caller)) return false;
     explicit_bzero(c, sizeof *c); /* the library's, since compilers inline a slower one */
     c->outer = self.call, c->caller = caller, c->frame = frame, c->draft = &self.draft;
     if (c->outer) set_scratch_aside(c);

@@ -234,4 +234,5 @@ const (
 	FileIwriteAtAll           Call = 227
 	FileWriteAtAllBegin       Call = 228
 	FileWriteAtAllEnd         Call = 229
+	CommSpawn                 Call = 230
 )

@@ -139,7 +139,8 @@ func (r *textReader) readArguments(o *object, rank WorldRank, e *Event) {
 		name := mpi.Of(c).Value
 		e.Value = o.get(name).int64(int64(bit(name == "disp_unit" || name == "partitions" || name == "atomic", 1)))
 	}
-	if c == Unmodelled || c == TypeCreate || c == GroupCreate || c == Init || c == CommFree || c == CommSplit {
+	if c == Unmodelled || c == TypeCreate || c == GroupCreate || c == Init || c == CommFree || c == CommSplit ||
+		c == CommSpawn && e.Name == "" {
 		e.Name = o.get("name").word()
 	}
 }

@@ -132,7 +132,7 @@ func TestSharedVerdicts(t *testing.T) {
 		step{judge("detach-hang", "2", ""), 1, []string{"error[deadlock]", "MPI_Buffer_detach"}},
 		step{judge("large-tag", "2", ""), 0, []string{"warning[portability]"}},
 		step{judge("large-tag", "2", "over"), 1, []string{"error[invalid-argument]"}},
-		step{judge("jacobi", "4", "nb"), 1, []string{"warning[stall]: the job stood still with rank 0 in MPI_Allreduce"}},
+		step{judge("jacobi", "4", "nb"), 1, []string{"error[collective-mismatch]", "MPI_Neighbor_alltoall"}},
 		step{"mpicc -shared -fPIC " + cases + "/startall-reversed-layer.c -o layer.so && " + judge("startall", "2", "") +
 			" && LD_PRELOAD=$PWD/layer.so replay check --require-complete -- mpirun -np 2 ./app", 0, []string{"clean"}},
 	)

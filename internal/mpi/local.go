@@ -24,7 +24,7 @@ var harmless = strings.Fields(`
 	Topo_test Dims_create Cartdim_get Cart_get Cart_rank Cart_coords Cart_shift Cart_map
 	Graphdims_get Graph_get Graph_neighbors* Graph_map Dist_graph_neighbors*
 	Wtime Wtick Query_thread Is_thread_main Alloc_mem Free_mem Reduce_local Register_datarep
-	Open_port Close_port Publish_name Unpublish_name Lookup_name Session_get_*
+	Open_port Close_port Publish_name Unpublish_name Lookup_name Session_get_* Session_set_info
 	Win_get_group Win_shared_query
 	File_seek File_delete File_get_position_shared File_get_amode File_get_atomicity File_get_byte_offset File_get_group File_get_position File_get_size
 	File_get_type_extent File_get_view`)

@@ -184,6 +184,15 @@ var messaging = []Procedure{
 	{Name: "MPI_Session_init", Section: "11.3.1", Class: Lifecycle, Codes: Codes{174}, Args: others(3)},
 	{Name: "MPI_Session_finalize", Section: "11.3.1", Class: Lifecycle, Codes: Codes{175}, Args: others(1)},
 	{Name: "MPI_Abort", Section: "11.4.2", Class: Lifecycle, Codes: Codes{3}, Args: args(Comm, Value), Value: "code"},
+	// These make an inter-communicator, as MPI_Intercomm_create does. A child's part is named "comm_get_parent".
+	{Name: "MPI_Comm_spawn", Section: "11.8.2", Class: GroupConstructor, Codes: Codes{230},
+		Args: args(others(3), Info, Other, Comm, NewComm, Other)},
+	{Name: "MPI_Comm_spawn_multiple", Section: "11.8.3", Class: GroupConstructor, Codes: Codes{230}, Alias: true,
+		Args: args(others(6), Comm, NewComm, Other)},
+	{Name: "MPI_Comm_accept", Section: "11.9.2", Class: GroupConstructor, Codes: Codes{230}, Alias: true,
+		Args: args(Other, Info, Other, Comm, NewComm)},
+	{Name: "MPI_Comm_connect", Section: "11.9.3", Class: GroupConstructor, Codes: Codes{230}, Alias: true,
+		Args: args(Other, Info, Other, Comm, NewComm)},
 
 	// ARMCI. Its rows list what an event holds, which is not the order of C.
 	// Each collective completes the rank's transfers, and then is a barrier.

@@ -82,7 +82,7 @@ func (c *checker) record(broken rule, cause uint64, calls []call) (e *entry, fir
 	}
 	for i := range calls {
 		e.times[calls[i].rank] += 0
-		e.latest[calls[i].rank] = calls[i].index
+		e.latest[calls[i].rank] = max(e.latest[calls[i].rank], calls[i].index)
 	}
 	if len(calls) > 0 {
 		e.times[calls[0].rank]++

@@ -75,7 +75,7 @@ func (r *rank) countHandle(h handle, change int64) {
 }
 
 func (c *checker) holdNewComm(r *rank, e *traces.Event) {
-	if e.NewComm > traces.Self && !c.rma.mayBeItsGroup(e) {
+	if e.NewComm > traces.Self && !c.rma.mayBeItsGroup(e) && e.Name != "comm_get_parent" {
 		r.hold(commHandle(e, e.NewComm))
 	}
 }

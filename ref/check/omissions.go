@@ -20,7 +20,7 @@ var gaps = map[traces.Gap]Omission{
 		"leaves out messages, or parts of them, so matching and progress are not judged", recordIt},
 	traces.LacksProcesses: {CallsMissing,
 		"leaves out spawned processes, a second job of the command, or what follows the end of MPI",
-		"record each launch by itself; spawned processes cannot be recorded"},
+		"record each launch by itself, and without --keep if it spawns"},
 	traces.LacksCollectives: {DetailMissing,
 		"gives collectives only roughly, so they are not judged", recordIt},
 	traces.LacksWildcards: {DetailMissing,

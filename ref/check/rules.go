@@ -19,13 +19,15 @@ func (r rule) asWarning() rule {
 // citedFor narrows a rule's section to the one that describes the call which breaks it.
 func (r rule) citedFor(k call) string {
 	switch row := mpi.Of(k.name); {
-	case (r == ruleInvalidArgument || r == ruleSameSetting || r == ruleMisdelivery) && row.Section != "":
+	case (r == ruleInvalidArgument || r == ruleSameSetting) && row.Section != "":
 		return row.Section
 	case r.kind == Deadlock && row.Object != "" && r != ruleLockCycle:
 		return row.Section
 	case r.kind == Deadlock && k.side == collectiveSide && !row.OneSided():
 		return ruleCollectiveOrder.section
-	case r == ruleEarlyCompletion && row.Class == mpi.Collective, r == ruleCollectiveArguments && row.Flow == mpi.Neighbors:
+	case (r == ruleEarlyCompletion || r == ruleMisdelivery) && row.Class == mpi.Collective:
+		return row.Section
+	case r == ruleCollectiveArguments && row.Flow == mpi.Neighbors:
 		return row.Section
 	}
 	return r.section

@@ -163,9 +163,10 @@ func (c *checker) changeAttachments(o *op, m *member, e *traces.Event) {
 
 // locate returns the address of a target buffer, and reports whether it may lie in the window.
 func (c *checker) locate(o *op, target *member, x *traces.Extra) (address int64, inBounds bool) {
-	t, w, all := c.types[x.Type].Type, target.window, target.comm.window
+	t, w, all, k := c.types[x.Type].Type, target.window, target.comm.window, o.call
+	k.count, k.datatype = x.Count, x.Type
 	if all.flavor == traces.WinCreateDynamic {
-		if s := (stray{o.call, target, datatype.Buffer{Type: t, Count: x.Count, Address: x.Disp}, o.clock}); !s.isAttached() {
+		if s := (stray{k, target, datatype.Buffer{Type: t, Count: x.Count, Address: x.Disp}, o.clock}); !s.isAttached() {
 			all.strays = append(all.strays, s)
 		}
 		if len(all.strays) > 2*all.checked+64 {
@@ -176,7 +177,7 @@ func (c *checker) locate(o *op, target *member, x *traces.Extra) (address int64,
 	}
 	_, low, high, err := t.Span(x.Count)
 	offset := x.Disp * w.unit
-	switch calls := []call{o.call, w.made}; {
+	switch calls := []call{k, w.made}; {
 	case err != nil || offset/w.unit != x.Disp || max(offset, -offset) >= 1<<62:
 		return 0, c.refuse(ruleWindowBounds, calls, "rank %d names displacement %d, far outside the window of rank %d",
 			o.rank, x.Disp, target.rank.id)

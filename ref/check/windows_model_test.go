@@ -155,7 +155,7 @@ func newWindowProgram(seed uint64) *windowProgram {
 func (x *naiveAccess) racesWith(y *naiveAccess) bool {
 	switch {
 	case x.target != y.target || y.after[x.done] || x.call == "get" && y.call == "get",
-		x.call == "accumulate" && y.call == "accumulate" && x.element == y.element,
+		x.call == "accumulate" && y.call == "accumulate" && (x.element == y.element || x.rank == y.rank),
 		x.rank != y.rank && x.lock != "" && y.lock != "" && (x.lock == "exclusive" || y.lock == "exclusive"):
 		return false
 	}

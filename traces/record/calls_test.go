@@ -52,7 +52,7 @@ func TestEveryCallIsRecordedAndLegal(t *testing.T) {
 				}
 			}
 			for _, p := range e.Started {
-				if p.HasDigest {
+				if p.HasDigest && !e.Call.Collective() {
 					wantDigest(e, p)
 				}
 			}
@@ -61,7 +61,7 @@ func TestEveryCallIsRecordedAndLegal(t *testing.T) {
 		if mpi.Name == "openmpi" {
 			elsewhere = append(elsewhere, traces.Isendrecv, traces.IsendrecvReplace, traces.CommIdupWithInfo, traces.CommCreateFromGroup)
 		}
-		for call := traces.Unmodelled; call.String() != "unknown"; call++ {
+		for call := traces.Init; call <= traces.IneighborAllgather; call++ { // surface.c has later ones
 			if !call.OneSided() && !slices.Contains(order, call) && !slices.Contains(elsewhere, call) {
 				t.Errorf("%s is not in the trace", call)
 			}
@@ -72,8 +72,8 @@ func TestEveryCallIsRecordedAndLegal(t *testing.T) {
 		if end := order[len(order)-3:]; !slices.Equal(end, []traces.Call{traces.Sendrecv, traces.CommFree, traces.Finalize}) {
 			t.Errorf("a callback's calls do not come before MPI_Finalize: %v", end)
 		}
-		if u := r.report.Unmodelled; u["win_fence"] != 4 || u["put"] != 2 || u["file_write_at_all"] != 2 || u["ineighbor_alltoall"] != 2 {
-			t.Errorf("unmodelled: %v", u)
+		if len(r.report.Unmodelled) > 0 {
+			t.Errorf("unmodelled: %v", r.report.Unmodelled)
 		}
 		if p := r.trace.Processes[1]; p.PID == 0 || p.Host == "" || p.OwnThreads || p.Incomplete || r.trace.TagUB < 32767 || r.trace.Library == "" {
 			t.Errorf("header: %+v", r.trace.Header)

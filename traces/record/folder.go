@@ -18,7 +18,8 @@ import (
 )
 
 // folder holds one job's files: "rank-N", "note-PID", "unrecorded-0" and the notices from
-// the ranks, "job.json" from the launcher, and for a rerun "plan-N" and "stall-0".
+// the ranks, "job.json" from the launcher, for a rerun "plan-N" and "stall-0",
+// and for spawns "offer-0", "spawn-KEY" and "total-0".
 type folder string
 
 const (
@@ -56,7 +57,7 @@ func (f folder) reset(command []string) error {
 	if err := os.MkdirAll(string(f), 0o777); err != nil {
 		return err
 	}
-	for _, prefix := range []string{"rank", "note", "unrecorded", "early", "late", "end", "plan", "stall"} {
+	for _, prefix := range []string{"rank", "note", "unrecorded", "early", "late", "end", "plan", "stall", "offer", "spawn", "total"} {
 		for _, n := range f.numbers(prefix) {
 			if _, err := os.Stat(filepath.Join(string(f), jobFile)); err != nil {
 				return fmt.Errorf("%s is in the way, and is not from a recording", f.path(prefix, n))
@@ -106,14 +107,20 @@ func (f folder) readRanks() (ranks, error) {
 			continue
 		case h.Version != fileVersion:
 			return nil, fmt.Errorf("%s is from another version of the recorder", f.path("rank", n))
-		case int(h.Rank) != n || n < 0 || h.Rank >= h.Ranks || h.Ranks > maxRanks || h.Used < headerSize || uint(h.Payload) >= uint(len(payloadModes)):
+		case int(h.Rank) != n || n < 0 || h.Rank >= h.Ranks || h.Ranks > maxRanks || uint64(h.First) > uint64(h.Rank) || h.Used < headerSize || uint(h.Payload) >= uint(len(payloadModes)):
 			return nil, fmt.Errorf("%s: %w", f.path("rank", n), errDamaged)
 		case list == nil:
 			list = make(ranks, h.Ranks)
+		case h.First > 0:
+			list = append(list, make(ranks, max(int(h.Ranks)-len(list), 0))...)
 		}
-		if int(h.Ranks) == len(list) { // otherwise it is of a later job
+		if int(h.Ranks) == len(list) || h.First > 0 { // otherwise it is of a later job
 			list[n] = h
 		}
+	}
+	// Children that have not begun, or are not recorded, have their ranks too.
+	if total, _ := os.ReadFile(f.path("total", 0)); len(total) >= 4 && list != nil {
+		list = append(list, make(ranks, max(int(min(binary.NativeEndian.Uint32(total), maxRanks))-len(list), 0))...)
 	}
 	return list, nil
 }

@@ -51,7 +51,7 @@ type rankHeader struct {
 	Library                                                  [1024]byte
 	Turns, Summary, Start, PastStart, PastEnd, Copied        int64
 	Tuning                                                   [2048]byte
-	Alive                                                    int64
+	Alive, First                                             int64
 }
 
 func cString(b []byte) string {

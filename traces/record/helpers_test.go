@@ -37,10 +37,11 @@ var builds sync.Map
 // compile builds a program once for all tests.
 func compile(t testing.TB, compiler, source string, flags ...string) string {
 	t.Helper()
-	mpitest.Tool(t, compiler)
+	words := strings.Fields(compiler)
+	mpitest.Tool(t, words[0])
 	name := strings.ReplaceAll(strings.Join(append([]string{compiler, filepath.Base(source)}, flags...), "_"), "/", "")
 	path := filepath.Join(scratch, strings.ReplaceAll(name, ":", ""))
-	once, _ := builds.LoadOrStore(path, sync.OnceValues(exec.Command(compiler, append([]string{"-g", "-o", path, source}, flags...)...).CombinedOutput))
+	once, _ := builds.LoadOrStore(path, sync.OnceValues(exec.Command(words[0], slices.Concat(words[1:], []string{"-g", "-o", path, source}, flags)...).CombinedOutput))
 	if out, err := once.(func() ([]byte, error))(); err != nil {
 		t.Fatalf("%s %s: %v\n%s", compiler, source, err, out)
 	}
@@ -59,6 +60,17 @@ func eachMPI(t *testing.T, test func(*testing.T, mpitest.MPI)) {
 	})
 }
 
+// everyMPI is eachMPI, with the two newer libraries too.
+func everyMPI(t *testing.T, test func(*testing.T, mpitest.MPI)) {
+	eachMPI(t, test)
+	for _, name := range []string{"mpich", "openmpi"} {
+		t.Run(name+"5", func(t *testing.T) {
+			t.Parallel()
+			test(t, mpitest.Newer(t, name))
+		})
+	}
+}
+
 type recording struct {
 	*record.Result
 	data   []byte
@@ -71,7 +83,7 @@ type recording struct {
 func run(t testing.TB, mpi mpitest.MPI, job record.Job) *recording {
 	t.Helper()
 	var trace, output, errors bytes.Buffer
-	job.Env = append(mpitest.Env(), job.Env...)
+	job.Env = slices.Concat(mpitest.Env(), mpi.Env, job.Env)
 	job.TempDir, job.Stdout, job.Stderr = t.TempDir(), &output, &errors
 	if job.MPICC == "" {
 		job.MPICC = strict(mpi)

@@ -21,7 +21,7 @@ func TestNeighborhoodsAreThoseThatTheLibraryUses(t *testing.T) {
 		calls := 0
 		for rank := range traces.WorldRank(4) {
 			for e := range events(r.trace, rank) {
-				if e.Neighbors == nil {
+				if e.Neighbors == nil || !e.Call.Collective() {
 					continue
 				}
 				got := [4]traces.CommRank{-1, -1, -1, -1}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rndv-project/rndv/internal/excerpt"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -46,10 +47,10 @@ type call struct {
 func newRankReader(records *io.SectionReader, h *rankHeader, epoch int64, shared *tables) *rankReader {
 	offset := traces.Time(h.Epoch - epoch)
 	return &rankReader{
-		scanner: newScanner(records, h.Ranks), rank: traces.WorldRank(h.Rank), clock: offset, offset: offset,
+		scanner: newScanner(records, int32(shared.ranks)), rank: traces.WorldRank(h.Rank), clock: offset, offset: offset,
 		wentOn: h.Flags&incomplete != 0, shared: shared,
 		sites: map[int64]traces.SiteID{}, types: map[int64]traces.TypeID{}, summarizing: h.Turns > 2,
-		comms: map[int64]traces.CommID{0: traces.World, 1: traces.Self, int64(traces.UnknownComm): traces.UnknownComm},
+		comms: map[int64]traces.CommID{0: shared.world(h), 1: traces.Self, int64(traces.UnknownComm): traces.UnknownComm},
 	}
 }
 
@@ -119,6 +120,9 @@ func (r *rankReader) enter(thread int32) {
 	r.readFields(c)
 	if r.err != nil {
 		return
+	}
+	if c.Comm == traces.World && mpi.Of(c.Call).Takes(mpi.Comm) {
+		c.Comm = r.comms[0]
 	}
 	if !c.startsPayloads {
 		c.Started = c.Started[:0]

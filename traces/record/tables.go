@@ -107,6 +107,15 @@ func (t *tables) group(members []traces.WorldRank) int {
 	return id
 }
 
+// world returns a process's MPI_COMM_WORLD, which is the trace's own unless processes were spawned.
+func (t *tables) world(h *rankHeader) traces.CommID {
+	if h.First == 0 && int(h.Ranks) == t.ranks {
+		return traces.World
+	}
+	everyone := t.groupLists[t.commGroups[traces.World].local]
+	return t.define(instance{groups: groups{local: t.group(everyone[h.First:h.Ranks:h.Ranks])}}, fmt.Sprint("world", h.First))
+}
+
 // comm identifies the communicator that a call of r made.
 func (t *tables) comm(r *rankReader, c *call) traces.CommID {
 	made := instance{identity: c.identity}
@@ -123,9 +132,13 @@ func (t *tables) comm(r *rankReader, c *call) traces.CommID {
 	default:
 		made.groups = t.commGroups[c.Comm]
 	}
+	return t.define(made, "")
+}
+
+func (t *tables) define(made instance, name string) traces.CommID {
 	id, known := t.comms[made]
 	if !known {
-		id = t.w.AddComm(traces.Comm{Group: t.groupLists[made.groups.local], Remote: t.groupLists[made.groups.remote]})
+		id = t.w.AddComm(traces.Comm{Name: name, Group: t.groupLists[made.groups.local], Remote: t.groupLists[made.groups.remote]})
 		t.comms[made], t.commGroups = id, append(t.commGroups, made.groups)
 	}
 	return id

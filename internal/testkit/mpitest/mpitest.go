@@ -18,6 +18,7 @@ type MPI struct {
 	CXX     string
 	Fortran string
 	Run     string
+	Env     []string // beyond Settings
 }
 
 // Settings lets both libraries run as root, oversubscribed, in shared memory.
@@ -63,6 +64,22 @@ func Each(t *testing.T, test func(t *testing.T, mpi MPI)) {
 	for _, name := range []string{"mpich", "openmpi"} {
 		t.Run(name, func(t *testing.T) { test(t, Library(t, name)) })
 	}
+}
+
+// Newer returns conda-forge's "mpich" or "openmpi", from the folder of that name in RNDV_NEWER_MPI.
+func Newer(t testing.TB, name string) MPI {
+	t.Helper()
+	root := filepath.Join(os.Getenv("RNDV_NEWER_MPI"), name)
+	if os.Getenv("RNDV_NEWER_MPI") == "" {
+		Missing(t, "a newer "+name+" (RNDV_NEWER_MPI)")
+	}
+	cc := Tool(t, filepath.Join(root, "bin/mpicc"))
+	m := MPI{Name: name + "5", CC: cc + " -cc=gcc", Run: Tool(t, filepath.Join(root, "bin/mpirun"))}
+	m.Env = []string{"LD_LIBRARY_PATH=" + filepath.Join(root, "lib")}
+	if name == "openmpi" {
+		m.CC, m.Env = "env OMPI_CC=gcc "+cc, []string{"OMPI_MCA_btl=self,sm", "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe"}
+	}
+	return m
 }
 
 // Compile builds a C program with every warning fatal, and returns its path.

@@ -107,7 +107,7 @@ func (e *Engine) compare(s *shelf, y *Access) {
 	for _, g := range e.near {
 		x := g.Value
 		// A rank's accumulates take effect in its order (12.7.2).
-		isOwn := x.Rank == y.Rank && (!e.OwnRaces || x.Family != 0 && x.Family == y.Family)
+		isOwn := x.Rank == y.Rank && (!e.OwnRaces || x.Family != 0 && y.Family != 0)
 		conflict := !isOwn && Conflict(x.Mode, y.Mode) && !keptApart(x, y)
 		if (conflict || e.Exact) && !x.precedes(y) {
 			e.noteUnordered(x, y, conflict)

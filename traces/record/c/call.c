@@ -11,7 +11,7 @@ struct call {
     void *caller, *frame;
     struct draft *draft;
     int name, rc;
-    bool polls;
+    bool polls, joins_jobs;
     bool runs_callbacks; /* the library calls the program here, and does not call its own MPI_ names */
     int64_t start, end;
     struct comm *comm;
@@ -21,7 +21,7 @@ struct call {
     int envelopes[2][2]; /* each side's peer and tag, as the trace has them */
     const struct step *step;
     /* Handles never seen before are recorded as null, and put right if the library accepts them. */
-    bool strange_comm, strange_types[2];
+    bool strange_comm, strange_object, strange_types[2];
     MPI_Comm comm_handle;
     MPI_Datatype type_handles[2];
     struct miss *miss;
@@ -202,10 +202,8 @@ static int error_class(int code) {
 static void adopt_comm(MPI_Comm handle);
 
 static void accept_strangers(struct call *c) {
-    if (c->strange_comm) {
-        adopt_comm(c->comm_handle);
-        put(c->draft, F_COMM, UNKNOWN_ID);
-    }
+    if (c->strange_comm) adopt_comm(c->comm_handle);
+    if (c->strange_comm || c->strange_object) put(c->draft, F_COMM, UNKNOWN_ID);
     for (int side = SEND_SIDE; side <= RECV_SIDE; side++) {
         if (!c->strange_types[side]) continue;
         int id = valid_type(c->type_handles[side])->id;

@@ -3,7 +3,7 @@
 struct comm {
     int id; /* NULL_ID once it has been freed */
     int rank, size, peers;
-    bool inter, overtaking;
+    bool inter, overtaking, spans_jobs;
     uint64_t identity, children; /* what its members all call it; how many constructors it has been given to */
     unsigned generation; /* how often its handle has been given out */
     struct origins *origins; /* of a window */
@@ -13,6 +13,12 @@ static struct table comms;
 static struct pool comm_ids;
 
 static MPI_Group world_group; /* set while a session is open, which may outlive MPI_COMM_WORLD */
+
+/* The processes that this one knows the ranks of in the trace: its world, which begins at `first`, and then its parents and children. */
+static struct {
+    MPI_Group group; /* unset while it is the world's */
+    int first, in_world, *others;
+} known;
 
 static void bind_in(struct table *table, uintptr_t key, struct comm value) {
     struct comm *comm = table_get(table, key);
@@ -50,22 +56,30 @@ static uint64_t mix(uint64_t a, uint64_t b) {
     return h ^ h >> 31;
 }
 
-/* put_members frees the group. It returns its size, or 0 if it reaches outside the world. */
-static int put_members(struct draft *d, enum field key, MPI_Group group, uint64_t *hash) {
-    MPI_Group world = world_group;
-    int size = 0;
-    MPI(Group_size)(group, &size);
-    int *ranks = zeroed(2 * (size_t)size, sizeof *ranks), *members = ranks + size;
-    for (int i = 0; i < size; i++) ranks[i] = i;
-    if (!world_group) MPI(Comm_group)(MPI_COMM_WORLD, &world);
-    MPI(Group_translate_ranks)(group, size, ranks, world, members);
-    if (!world_group) MPI(Group_free)(&world);
+/* ranks_in_trace frees the group. It sets size to 0 if that has a process which the trace does not. */
+static int *ranks_in_trace(MPI_Group group, int *size) {
+    MPI_Group all = known.group ? known.group : world_group, own = all;
+    MPI(Group_size)(group, size);
+    int *members = zeroed(2 * (size_t)*size + 1, sizeof *members), *ranks = members + *size;
+    for (int i = 0; i < *size; i++) ranks[i] = i;
+    if (!all) MPI(Comm_group)(MPI_COMM_WORLD, &own);
+    MPI(Group_translate_ranks)(group, *size, ranks, own, members);
+    if (!all) MPI(Group_free)(&own);
     MPI(Group_free)(&group);
-    for (int i = 0; i < size; i++) {
-        if (members[i] == MPI_UNDEFINED) size = 0;
-        else put(d, key, members[i]), *hash += mix(i, members[i]);
+    for (int i = 0; i < *size; i++) {
+        if (members[i] == MPI_UNDEFINED) *size = 0;
+        else members[i] = members[i] < known.in_world ? known.first + members[i] : known.others[members[i] - known.in_world];
     }
-    free(ranks);
+    return members;
+}
+
+static int put_members(struct draft *d, enum field key, MPI_Group group, struct comm *comm) {
+    int size = 0, *members = ranks_in_trace(group, &size);
+    for (int i = 0; i < size; i++) {
+        put(d, key, members[i]), comm->identity += mix(i, members[i]);
+        comm->spans_jobs |= members[i] < known.first || members[i] >= known.first + known.in_world;
+    }
+    free(members);
     return size;
 }
 
@@ -76,10 +90,10 @@ static struct comm ask_about(struct draft *d, MPI_Comm handle) {
     MPI(Comm_test_inter)(handle, &inter);
     MPI(Comm_rank)(handle, &comm.rank);
     MPI(Comm_group)(handle, &group);
-    comm.peers = comm.size = put_members(d, F_MEMBER, group, &comm.identity);
+    comm.peers = comm.size = put_members(d, F_MEMBER, group, &comm);
     if ((comm.inter = inter)) {
         MPI(Comm_remote_group)(handle, &group);
-        comm.peers = put_members(d, F_REMOTE_MEMBER, group, &comm.identity);
+        comm.peers = put_members(d, F_REMOTE_MEMBER, group, &comm);
     }
     return comm;
 }
@@ -106,8 +120,9 @@ static void put_new_comm(struct call *c, const MPI_Comm *handle, MPI_Info info, 
     if (!is_over_new_comm(c->name)) c->comm->children++;
     if (c->rc != MPI_SUCCESS || *handle == MPI_COMM_NULL) return;
     struct comm comm = duplicate ? *c->comm : ask_about(c->draft, *handle);
-    bool known = comm.size && comm.peers && (!c->comm || c->comm->id >= 0);
-    comm.id = known ? take_number(&comm_ids) : UNKNOWN_ID;
+    /* Where groups of different jobs meet, one side may not know the other's ranks. */
+    bool is_doubtful = comm.spans_jobs && is_over_new_comm(c->name) && c->name != CALL_Comm_create_group && !c->joins_jobs;
+    comm.id = comm.size && comm.peers && (!c->comm || c->comm->id >= 0) && !is_doubtful ? take_number(&comm_ids) : UNKNOWN_ID;
     comm.overtaking = (c->comm && c->comm->overtaking) || allows_overtaking(info);
     comm.identity = identify_comm(c, comm.identity), comm.children = 0;
     bind_comm(*handle, comm);

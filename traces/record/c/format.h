@@ -38,6 +38,7 @@ struct header {
     int64_t copied;               /* when this copy of a node-local file was made; 0 in the file itself */
     char tuning[2048];            /* the library's variables, a line each */
     int64_t alive;                /* when the process was last seen to be; 0 in a file that does not say */
+    int64_t first;                /* a spawned process's world has the ranks from this one up to `ranks` */
 };
 
 enum record { R_ENTER = 1, R_LEAVE, R_TYPE, R_SITE, R_STACK, R_COMM, R_SUMMARY };

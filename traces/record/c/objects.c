@@ -3,9 +3,9 @@
 static struct table windows, files, groups, operators;
 
 static void describe_object(struct call *c, int name, struct table *table, uintptr_t key, bool is_null) {
-    static struct comm null = {.id = NULL_ID}, unknown = {.id = UNKNOWN_ID};
+    static struct comm null = {.id = NULL_ID};
     describe(c, name);
-    if (!(c->comm = table_get(table, key))) c->comm = is_null ? &null : &unknown;
+    if (!(c->comm = table_get(table, key))) c->comm = &null, c->strange_object = !is_null;
     put(c->draft, F_COMM, c->comm->id);
 }
 

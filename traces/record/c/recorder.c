@@ -56,6 +56,7 @@
 #include "probes.c"
 #include "collectives.c"
 #include "objects.c"
+#include "spawn.c"
 #include "history.c"
 #include "watch.c"
 #include "ending.c"

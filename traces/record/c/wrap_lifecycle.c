@@ -69,7 +69,7 @@ static void fill_header(struct header *h, int rank, int ranks) {
     static char version[MPI_MAX_LIBRARY_VERSION_STRING + sizeof h->library];
     const char *payload = getenv("RNDV_PAYLOAD");
     int length;
-    *h = (struct header){.version = FILE_VERSION, .rank = rank, .ranks = ranks, .pid = getpid(), .used = HEADER_SIZE};
+    *h = (struct header){.version = FILE_VERSION, .rank = rank, .ranks = ranks, .pid = getpid(), .used = HEADER_SIZE, .first = known.first};
     h->epoch = read_clock(CLOCK_REALTIME) - now();
     h->payload = !payload ? PAYLOAD_DIGEST : !strcmp(payload, "none") ? PAYLOAD_NONE : !strcmp(payload, "full") ? PAYLOAD_FULL : PAYLOAD_DIGEST;
     h->flags = LOAD(own_threads) ? OWN_THREADS : 0;
@@ -87,14 +87,15 @@ static bool start_recording(void) {
     MPI_Comm parent = MPI_COMM_NULL;
     int rank, ranks;
     if (!sessions) MPI(Comm_get_parent)(&parent);
-    if (parent != MPI_COMM_NULL) return note_unrecorded("spawned processes are not recorded"), false;
     if (sessions) MPI(Group_rank)(world_group, &rank), MPI(Group_size)(world_group, &ranks);
     else MPI(Comm_rank)(MPI_COMM_WORLD, &rank), MPI(Comm_size)(MPI_COMM_WORLD, &ranks);
-    journal.fd = open_in_dir(O_RDWR | O_CREAT | O_EXCL, "rank", rank);
+    if (parent != MPI_COMM_NULL && !takes_offer(parent, ranks)) return note_unrecorded("spawned processes are not recorded"), false;
+    known.first = parent == MPI_COMM_NULL ? 0 : offered->first, known.in_world = ranks;
+    journal.fd = open_in_dir(O_RDWR | O_CREAT | O_EXCL, "rank", known.first + rank);
     if (journal.fd < 0 && errno == EEXIST) return note_unrecorded("the command starts more than one MPI job, and only the first is recorded; without replay, give each job a folder of its own"), false;
     if (journal.fd < 0 || !move_to_local_storage() || !(journal.header = map_part(0, HEADER_SIZE))) return note("a rank cannot write in %s: %s", journal.dir, strerror(errno)), false;
-    fill_header(journal.header, rank, ranks);
-    start_crc(), start_types(), start_comms(rank, ranks), start_plan(rank);
+    fill_header(journal.header, known.first + rank, known.first + ranks);
+    start_crc(), start_types(), start_comms(rank, ranks), start_plan(known.first + rank);
     watch_for_end();
     pthread_key_create(&thread_end, forget_thread);
     pthread_atfork(NULL, NULL, stop_in_child);
@@ -113,6 +114,7 @@ static bool begin_init(void) {
     if (life.world == BEFORE_INIT && sessions && !LOAD(initializing)) return STORE(initializing, true), true;
     if (!find_folder()) return false;
     unsetenv("RNDV_RECORD_DIR");
+    if (!folder_has("unrecorded")) offered = read_offer("offer", 0);
     STORE(life.phase, RECORDING);
     refuse_other_library();
     start_clock();
@@ -131,7 +133,9 @@ static int finish_init(const struct procedure *procedure, int rc, void *caller, 
     if (procedure != &procedure_Init && !opens_session) name_call(&c, procedure->name);
     if (is_first) c.start = 1;
     enter(&c);
-    return finish(&c, leave_with(&c, rc));
+    finish(&c, leave_with(&c, rc));
+    if (is_first) meet_parents(caller, frame);
+    return rc;
 }
 
 /* A second MPI_Init is a call like any that is only passed on. */

@@ -51,7 +51,7 @@ __attribute__((noinline)) static word pass_on(struct procedure *p, void *real, b
 #endif
     struct call c;
     bool outermost = invoke(p, words, caller, frame);
-    if (p->class == BY_NAME || p == &procedure_Grequest_start) STORE(has_foreign_requests, true);
+    if (p->class == BY_NAME || !strcmp(p->name, "Grequest_start")) STORE(has_foreign_requests, true);
     bool counts = p->class == MAKES_GROUP || p->class == MAKES_OP;
     if ((p->class != BY_NAME && !counts) || !begin(&c, caller, frame, profiled)) return dismiss(outermost, call_with(real, words));
     return dismiss(outermost, finish(&c, (counts ? record_new_handle : record_by_name)(&c, p, real, words)));

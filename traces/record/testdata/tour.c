@@ -199,7 +199,7 @@ static void communicators(void) {
     MPI_Info_free(&info), MPI_Group_free(&group);
 }
 
-static void unmodelled(const char *path) {
+static void window_and_file(const char *path) {
     MPI_Win window;
     MPI_File file;
     int *base;
@@ -263,7 +263,7 @@ int main(int argc, char **argv) {
         MPI_Comm_dup(WORLD, &private);
         MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, at_finalize, &key, NULL);
         MPI_Comm_set_attr(MPI_COMM_SELF, key, &private);
-        modes(), probes(), shared_handles(), types(), communicators(), unmodelled(argv[1]);
+        modes(), probes(), shared_handles(), types(), communicators(), window_and_file(argv[1]);
     }
     return MPI_Finalize();
 }

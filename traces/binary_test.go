@@ -132,6 +132,17 @@ func TestVersion2Samples(t *testing.T) {
 	}
 }
 
+// These are a run of record/testdata/surface.c, with windows, files, partitions and the digests of collectives.
+func TestVersion2SamplesOfTheRestOfMPI(t *testing.T) {
+	events := eventsOf(t, parse(t, read(t, "testdata/v2-surface.rndv")))
+	if diff := cmp.Diff(eventsOf(t, parse(t, read(t, "testdata/v2-surface.jsonl"))), events); diff != "" {
+		t.Error(diff)
+	}
+	if get := events[0][4]; get.Call != traces.Get || get.Extra.Target != 1 || get.Extra.Disp != 14 || get.Extra.Count != 2 {
+		t.Errorf("rank 0's fifth call is %+v", get)
+	}
+}
+
 func TestLoopsTakeFewBytes(t *testing.T) {
 	events := exchange(20000, false)
 	data := encode(t, events)

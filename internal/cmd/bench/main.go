@@ -53,6 +53,9 @@ func main() {
 	if wanted("growth") {
 		b.growth()
 	}
+	if wanted("windows") {
+		b.windows()
+	}
 	if wanted("largest") {
 		b.largest()
 	}
@@ -96,8 +99,8 @@ func (b bench) replay(args ...string) func() *exec.Cmd {
 	}
 }
 
-func (b bench) trace(h workload.Halo) string {
-	name := fmt.Sprintf("halo-%d-%d-%t.rndv", h.Side, h.Steps, h.Allreduce)
+func (b bench) trace(h interface{ Write(io.Writer) error }) string {
+	name := fmt.Sprintf("%T%v.rndv", h, h)
 	must(atomicfile.Write(b.path(name), func(out io.Writer) error {
 		buffered := bufio.NewWriter(out)
 		must(h.Write(buffered))
@@ -145,6 +148,17 @@ func (b bench) growth() {
 			from, to := c[g.from].seconds, c[g.to].seconds
 			row("`%s`, %s", "%.1f× the time | %.2f s against %.2f s", command[0], g.step, to/from, to, from)
 		}
+	}
+}
+
+func (b bench) windows() {
+	check := func(epochs, puts int) func() *exec.Cmd {
+		return b.replay("check", "--strict", "--require-complete", b.trace(workload.Puts{Epochs: epochs, PerEpoch: puts}))
+	}
+	c := best(check(1, 1e6), check(1, 1e5), check(1e6, 1), check(1e5, 1))
+	for i, work := range []string{"puts in one epoch", "epochs"} {
+		large, small := c[2*i], c[2*i+1]
+		row("`check`, a million %s, against 100,000", "%.1f× the time | %v against %v", work, large.seconds/small.seconds, large, small)
 	}
 }
 

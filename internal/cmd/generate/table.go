@@ -64,7 +64,7 @@ var flows = map[mpi.Flow]string{
 
 func manual(string) (string, error) {
 	text := "<!-- " + notice + " -->\n\n# The procedures that are judged\n\n" +
-		"These MPI procedures are recorded with their arguments, judged and replayed, as are their large-count `_c` twins and the\n" +
+		"These MPI procedures are recorded with their arguments, and judged, as are their large-count `_c` twins and the\n" +
 		"datatype constructors. [Recording](recording.md#what-is-recorded) says what becomes of the rest, and [ARMCI](armci.md) lists its own.\n\n" +
 		"| Procedure | Other forms | Section of MPI 5.0 | A collective carries |\n|---|---|---|---|\n"
 	for row := range mpi.Everything {

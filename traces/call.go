@@ -52,7 +52,7 @@ var traitsOf = func() (all [1 << 8]trait) {
 			completes:     row.Class == mpi.Completion,
 			collective:    row.Class == mpi.Collective || row.Class == mpi.ArmciCollective,
 			makesComm:     row.MakesComm(),
-			extra:         row.Object != "" || row.Takes(mpi.Partitions|mpi.Dims),
+			extra:         row.Object != "" || row.Takes(mpi.Partitions|mpi.Dims|mpi.Group),
 			windowOrFile:  row.Object != "",
 			oneSided:      row.OneSided(),
 		} {

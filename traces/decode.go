@@ -138,7 +138,7 @@ func (d *decoder) next(e *Event) bool {
 	if mask >= hasComm {
 		d.uncommon(e, mask)
 	}
-	if e.Call.hasExtra() && e.Extra == nil && e.Call != CartCreate {
+	if e.Call.needsExtra() && e.Extra == nil {
 		return false
 	}
 	return mpi.Of(e.Call).Exists() && e.Call.OneSided() == (e.Access != nil) && !s.failed && !d.tail.failed

@@ -89,7 +89,7 @@ func (e *Event) mask() uint64 {
 		bit(e.Comm != 0, hasComm) | bit(e.Misses > 0, hasMisses) | bit(e.Root != 0, hasRoot) | bit(e.Op != 0, hasOp) |
 		bit(rare, hasRare) | bit(e.Pending, isPending) | bit(e.Guessed, isGuessed) | bit(e.Overtaking, isOvertaking) |
 		bit(e.Access != nil, hasAccess) | bit(e.Neighbors != nil, hasNeighbors) |
-		bit(e.Call.hasExtra() && (e.Extra != nil || e.Call != CartCreate), hasExtra)
+		bit(e.Call.hasExtra() && e.Extra != nil || e.Call.needsExtra(), hasExtra)
 }
 
 // encoder holds the two parts of the event that it encoded last.

@@ -71,6 +71,9 @@ func (x *Extra) clone() *Extra {
 
 func (c Call) hasExtra() bool { return c.has(extra) }
 
+// needsExtra leaves out the calls that version 1 had without one, or that have one in only some of their forms.
+func (c Call) needsExtra() bool { return c.hasExtra() && c != CartCreate && c != GroupCreate }
+
 func (c *encoder) extra(x *Extra) {
 	s := appendInt(appendInt(appendInt(appendInt(c.shape, x.Target), x.Type), x.Count), int64(x.Modes))
 	c.shape = appendInts(append(appendInt(s, len(x.Path)), x.Path...), x.List)

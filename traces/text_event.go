@@ -96,7 +96,7 @@ func (r *textReader) readArguments(o *object, rank WorldRank, e *Event) {
 	if c.Reduces() {
 		e.Op = Op(o.get("op").choice(opNames[:]))
 	}
-	if c.hasExtra() && (c != CartCreate || o.has("dims")) {
+	if c.needsExtra() || c == CartCreate && o.has("dims") || c == GroupCreate && o.has("group") {
 		r.readExtra(o, e)
 	}
 	if c.has(nonblocking | persistent) {

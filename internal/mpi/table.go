@@ -135,7 +135,7 @@ var messaging = []Procedure{
 	{Name: "MPI_Op_free", Section: "6.9.5", Class: Local, Codes: Codes{171}, Value: "id", Args: args(Value)},
 
 	// Chapter 7, groups and communicators. All that make a group share a row.
-	{Name: "MPI_Group_create", Class: Local, Codes: Codes{172}, Value: "id", Args: args(Value)},
+	{Name: "MPI_Group_create", Class: Local, Codes: Codes{172}, Value: "id", Args: args(Value, Group)},
 	{Name: "MPI_Group_free", Section: "7.3.3", Class: Local, Codes: Codes{173}, Value: "id", Args: args(Value)},
 	{Name: "MPI_Comm_dup", Section: "7.4.2", Class: Duplicator, Codes: Codes{79, 81}, Args: args(Comm, NewComm)},
 	{Name: "MPI_Comm_dup_with_info", Section: "7.4.2", Class: Duplicator, Codes: Codes{80, 82},

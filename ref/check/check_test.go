@@ -171,6 +171,7 @@ func TestArguments(t *testing.T) {
 		"send peer=0 type=null", "send peer=0 comm=null", "send peer=0 uncommitted=true", "bcast root=1", "allreduce op=null",
 		"gatherv counts=[1,1]", "wait request=4", "start request=null", "buffer_attach size=4; bsend peer=0 count=8",
 		"send peer=0 count=4611686018427387904 type=double", "type_commit type=int error=type", "send peer=0 buffer=0 error=other",
+		"group_create name=group_incl id=0 group=[0,0]; group_free id=0",
 	} {
 		runCases(t, is(call, "invalid-argument", scenario, call))
 	}

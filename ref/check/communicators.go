@@ -132,3 +132,17 @@ func (c *checker) eachMember(visit func(*member)) {
 		}
 	}
 }
+
+// judgeGroupRanks holds the list of MPI_Group_incl or MPI_Group_excl to 7.3.2. Libraries check only its upper bound.
+func (c *checker) judgeGroupRanks(r *rank, e *traces.Event) {
+	if e.Extra == nil {
+		return
+	}
+	ranks := slices.Sorted(slices.Values(e.Extra.List))
+	for i, listed := range ranks {
+		if listed < 0 || i > 0 && listed == ranks[i-1] {
+			c.invalid(r.here(), "the ranks of a group must be valid and distinct, and %d is not", listed)
+			return
+		}
+	}
+}

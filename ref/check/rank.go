@@ -208,7 +208,7 @@ func (c *checker) enter(r *rank, e *traces.Event) {
 	case r.life.phase != afterInit && c.isMisplaced(r, e):
 	case e.Access != nil:
 		c.enterOneSided(r, e)
-	case e.Extra != nil && k != traces.CartCreate:
+	case e.Extra != nil && k != traces.CartCreate && k != traces.GroupCreate:
 		c.enterWithExtra(r, e)
 	case k.Persistent():
 		c.makePersistent(r, e)
@@ -241,6 +241,7 @@ func (c *checker) enterLocal(r *rank, e *traces.Event) {
 	case traces.BufferDetach, traces.CommDetachBuffer, traces.BufferFlush, traces.CommFlushBuffer:
 		c.flush(r, e)
 	case traces.GroupCreate, traces.OpCreate:
+		c.judgeGroupRanks(r, e)
 		// Global Arrays never frees its first group.
 		if !e.Pending && e.Error == traces.Success && e.Value >= 0 && c.rma == nil {
 			r.hold(countedHandle(e))

@@ -76,7 +76,7 @@ func (w *simgridWriter) writeRank() error {
 		switch {
 		case e.Call.Collective():
 			w.collective(e)
-		case e.Call == traces.Unmodelled || e.Extra != nil && e.Call != traces.CartCreate:
+		case e.Call == traces.Unmodelled || e.Extra != nil && e.Call != traces.CartCreate && e.Call != traces.GroupCreate:
 			w.leftOut++
 		default:
 			w.messages(c, e)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/internal/calls/program"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -83,8 +84,12 @@ func explain(p *program.Program, id program.OpID) Operation {
 		op.Summary = traces.FormatRanks(absent(p, o)) + " did not get to this collective"
 	case o.Side == calltext.Collective:
 		op.Summary = "every rank of " + p.Names.Comm(o.Comm) + " took part"
-	case o.Side == calltext.Remote:
+	case o.Side == calltext.Remote || mpi.Of(o.Name).Class == mpi.RMA:
 		op.Summary = "it is one-sided: no call of another rank matches it"
+	case o.Target == program.NoPeer && mpi.Of(o.Name).Object != "":
+		op.Summary = "it acts on " + p.Names.Comm(o.Comm) + ", and no call of another rank matches it"
+	case o.Target == program.NoPeer && o.Persistent && o.Peer >= 0:
+		op.Summary = "it is partitioned, and was matched once for all of its starts"
 	case o.Target == program.NoPeer:
 		op.Summary = "it has no peer, and completes at once"
 	case o.Fate == traces.Cancelled && o.Name.Polls():

@@ -9,7 +9,7 @@ type Interval[T any] struct {
 	listed      int32 // its place in its set's list, plus one; 0 in the tree
 	left, right *Interval[T]
 	reach       int64  // the highest bound in this subtree
-	serial uint64 // orders those with one lower bound
+	serial      uint64 // orders those with one lower bound
 	priority    uint64 // distinct, and as good as random
 }
 

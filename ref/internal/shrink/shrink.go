@@ -18,7 +18,8 @@ type shrinker struct {
 	goal    check.Finding
 	allowed map[check.Kind]bool // the errors that the trace had to begin with
 	// scenario says that results are left out. A wildcard then names the sender that it got.
-	scenario bool
+	scenario     bool
+	freesWindows bool
 
 	events [][]traces.Event
 	work   int64
@@ -57,7 +58,8 @@ func Trace(t *traces.Trace, findings []check.Finding, goal check.Finding) (*trac
 	for i := range ranks {
 		ranks[i] = traces.WorldRank(i)
 	}
-	units := s.units()
+	all := s.units()
+	units := all
 	s.fill()
 	for _, s.scenario = range [...]bool{true, false} {
 		if _, _, shown := s.attempt(units, ranks); !shown {
@@ -68,6 +70,8 @@ func Trace(t *traces.Trace, findings []check.Finding, goal check.Finding) (*trac
 			units = minimize(units, func(kept []unit) bool { _, _, shown := s.attempt(kept, ranks); return shown })
 			ranks = minimize(ranks, func(kept []traces.WorldRank) bool { _, _, shown := s.attempt(units, kept); return shown })
 		}
+		s.work = 0
+		units = s.closingWindows(all, units, ranks)
 		s.work = 0
 		small, finding, _ := s.attempt(units, ranks)
 		return small, finding, nil
@@ -129,7 +133,7 @@ func (s *shrinker) attempt(units []unit, ranks []traces.WorldRank) (*traces.Trac
 	}
 	report, err := check.Trace(t)
 	if err != nil || slices.ContainsFunc(report.Findings, func(f check.Finding) bool {
-		return f.Severity == check.Error && !s.allowed[f.Kind]
+		return f.Severity == check.Error && !s.allowed[f.Kind] || s.freesWindows && leaksWindow(f)
 	}) {
 		return nil, s.goal, false
 	}
@@ -139,6 +143,37 @@ func (s *shrinker) attempt(units []unit, ranks []traces.WorldRank) (*traces.Trac
 		}
 	}
 	return nil, s.goal, false
+}
+
+// closingWindows puts back what it takes to free the windows that are left. Libraries
+// crash in MPI_Finalize on one that is still in use, which would hide the point of a reproducer.
+func (s *shrinker) closingWindows(all, kept []unit, ranks []traces.WorldRank) []unit {
+	stays, windows := map[program.Point]bool{}, map[traces.CommID]bool{}
+	for _, u := range kept {
+		stays[u.call] = true
+		if len(u.ops) > 0 && mpi.Of(s.Ops[u.ops[0]].Name).Object == "win" && !s.Ops[u.ops[0]].Name.MakesComm() {
+			windows[s.Ops[u.ops[0]].Comm] = true
+		}
+	}
+	if len(windows) == 0 {
+		return kept
+	}
+	more := slices.DeleteFunc(slices.Clone(all), func(u unit) bool {
+		return !stays[u.call] && (len(u.ops) == 0 || s.Ops[u.ops[0]].Round < 0 || !windows[s.Ops[u.ops[0]].Comm])
+	})
+	shows := func(units []unit) bool { _, _, shown := s.attempt(units, ranks); return shown }
+	if s.freesWindows = true; shows(more) {
+		return minimize(more, shows)
+	}
+	s.freesWindows = false
+	return kept
+}
+
+func leaksWindow(f check.Finding) bool {
+	return f.Kind == check.HandleLeak && slices.ContainsFunc(f.Events, func(e check.Event) bool {
+		call, _ := traces.CallNamed(e.Call)
+		return mpi.Of(call).Object == "win"
+	})
 }
 
 // samePlaces keeps the search from sliding to another mistake of the same kind.

@@ -25,6 +25,8 @@ static int record_new_handle(struct call *c, const struct procedure *p, void *re
     describe(c, p->class == MAKES_GROUP ? CALL_Group_create : CALL_Op_create);
     if (p->class == MAKES_GROUP) name_call(c, p->name);
     put(c->draft, F_VALUE, NULL_ID);
+    if ((!strcmp(p->name, "Group_incl") || !strcmp(p->name, "Group_excl")) && readable((void *)words[2], (int)words[1], sizeof(int)))
+        for (int i = 0; i < (int)words[1]; i++) put(c->draft, F_ITEM, ((const int *)words[2])[i]);
     enter(c);
     if (!returned(c, call_with(real, words))) return leave(c);
     const void *made = (void *)words[p->made - 1];

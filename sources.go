@@ -15,7 +15,12 @@ import "embed"
 //go:embed internal/calls/calltext/calltext.go internal/calls/calltext/names.go internal/calls/calltext/objects.go internal/calls/calltext/onesided.go
 //go:embed internal/calls/comms/comms.go
 //go:embed internal/calls/program/load.go internal/calls/program/objects.go internal/calls/program/order.go internal/calls/program/pair.go
-//go:embed internal/calls/program/program.go
+//go:embed internal/calls/program/program.go internal/calls/program/turns.go
+//go:embed internal/calls/schedules/alike.go internal/calls/schedules/choices.go internal/calls/schedules/dependence.go internal/calls/schedules/drains.go
+//go:embed internal/calls/schedules/frontier.go internal/calls/schedules/gates.go internal/calls/schedules/machine.go internal/calls/schedules/match.go
+//go:embed internal/calls/schedules/open.go internal/calls/schedules/plan.go internal/calls/schedules/prefix.go internal/calls/schedules/race.go
+//go:embed internal/calls/schedules/schedules.go internal/calls/schedules/search.go internal/calls/schedules/state.go internal/calls/schedules/turns.go
+//go:embed internal/calls/schedules/walk.go internal/calls/schedules/witness.go
 //go:embed internal/matchbits/lists.go internal/matchbits/matchbits.go
 //go:embed internal/mpi/call.go internal/mpi/flow.go internal/mpi/local.go internal/mpi/procedure.go
 //go:embed internal/mpi/table.go internal/mpi/table_objects.go
@@ -42,9 +47,7 @@ import "embed"
 //go:embed ref/datatype/format.go ref/datatype/kernels.go ref/datatype/kernels_other.go ref/datatype/layout.go
 //go:embed ref/datatype/overlap.go ref/datatype/pack.go ref/datatype/parse.go ref/datatype/predefined.go
 //go:embed ref/datatype/scope.go ref/datatype/signature.go ref/datatype/type.go ref/datatype/typemap.go
-//go:embed ref/explore/choices.go ref/explore/explore.go ref/explore/machine.go ref/explore/match.go
-//go:embed ref/explore/plan.go ref/explore/race.go ref/explore/search.go ref/explore/state.go
-//go:embed ref/explore/witness.go
+//go:embed ref/explore/explore.go
 //go:embed ref/ib/channel.go ref/ib/config.go ref/ib/conn.go ref/ib/datagram.go
 //go:embed ref/ib/eager.go ref/ib/endpoint.go ref/ib/inspect.go ref/ib/packet.go
 //go:embed ref/ib/r3.go ref/ib/rendezvous.go ref/ib/rget.go ref/ib/rput.go

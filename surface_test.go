@@ -98,7 +98,7 @@ func (s *surface) addCommands(replay string) {
 	_, list, _ := strings.Cut(help(), "Commands:")
 	for _, command := range regexp.MustCompile(`(?m)^  (\w+)`).FindAllStringSubmatch(list, -1) {
 		s.add("command", command[1])
-		for _, flag := range regexp.MustCompile(`(?m)^  (?:(-\w),|   ) (--[\w-]+=?)`).FindAllStringSubmatch(help(command[1]), -1) {
+		for _, flag := range regexp.MustCompile(`(?m)^  (?:(-\w), |    )?(--[\w-]+=?)`).FindAllStringSubmatch(help(command[1]), -1) {
 			s.add("flag", command[1], flag[2])
 			if flag[1] != "" {
 				s.add("flag", command[1], flag[1])

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/rndv-project/rndv/internal/calls/schedules"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/explore"
 	"github.com/rndv-project/rndv/traces"
@@ -35,9 +36,14 @@ type ExploreResponse struct {
 	check.Report
 	explore.Search
 	Races []Race `json:"races"`
+	// Command is the trace's launcher line, with which a search on the program would begin.
+	Command []string `json:"command,omitempty"`
+	// Runs counts those of a search on the program, and OrdersLeft the orders that they point to and that were not run.
+	Runs       int `json:"runs,omitempty"`
+	OrdersLeft int `json:"orders_left,omitempty"`
 }
 
-// Race says more of one finding of the kind race.
+// Race says more of one finding that takes another order than the trace has.
 type Race struct {
 	Finding     int        `json:"finding"` // its place in the findings
 	Consequence check.Kind `json:"consequence"`
@@ -54,15 +60,16 @@ func Explore(t *traces.Trace, request ExploreRequest, outputs ExploreOutputs) (*
 	if err != nil {
 		return nil, err
 	}
-	options := explore.Options{Budget: request.Budget, Shard: request.Shard, Shards: request.Shards}
+	options := schedules.Options{Budget: request.Budget, Shard: request.Shard, Shards: request.Shards}
 	if outputs.Progress != nil {
 		options.Progress = func(steps, budget int64) { fmt.Fprintln(outputs.Progress, steps, budget) }
 	}
-	search, races, err := explore.Trace(t, report.Findings, options)
+	result, err := schedules.OfTrace(t, report.Findings, options)
+	search, races := explore.Search(result.Search), result.Races
 	if err != nil {
 		return nil, err
 	}
-	response := &ExploreResponse{Report: *report, Search: search, Races: []Race{}}
+	response := &ExploreResponse{Report: *report, Search: search, Races: []Race{}, Command: t.Command}
 	for _, race := range races {
 		listed := Race{Finding: len(response.Findings), Consequence: race.Consequence.Kind, Unbuffered: race.Unbuffered}
 		if request.Inline {
@@ -77,15 +84,7 @@ func Explore(t *traces.Trace, request ExploreRequest, outputs ExploreOutputs) (*
 			response.LeftOut = slices.DeleteFunc(response.LeftOut, func(o check.Omission) bool { return o == settled })
 		}
 	}
-	if !search.Complete && search.Steps >= cmp.Or(request.Budget, explore.DefaultBudget) {
-		response.LeftOut = append(response.LeftOut, check.Omission{
-			Cause: check.WorkCutShort, What: "the schedules beyond the budget", Help: "raise --budget, or divide the search with --shard",
-		})
-	} else if !search.Complete {
-		response.LeftOut = append(response.LeftOut, check.Omission{
-			Cause: check.WorkCutShort, What: "other schedules: " + search.Reason, Help: "replay rerun --no-buffering tries the real program on the strictest library",
-		})
-	}
+	response.LeftOut = append(response.LeftOut, unsearched(result)...)
 	response.Coverage.Complete = len(response.LeftOut) == 0
 	if !response.Coverage.Complete {
 		response.Complete, response.Reason = false, cmp.Or(search.Reason, "a part of the job is left out")
@@ -102,4 +101,23 @@ func Explore(t *traces.Trace, request ExploreRequest, outputs ExploreOutputs) (*
 		_, err = Convert(witness, ConvertRequest{Format: cmp.Or(request.Format, "rndv")}, outputs.Witness)
 	}
 	return response, err
+}
+
+func unsearched(result schedules.Result) (omissions []check.Omission) {
+	const onProgram = "search on the program: replay explore TRACE -- LAUNCHER…"
+	switch {
+	case result.Stopped == schedules.BudgetSpent:
+		omissions = append(omissions, check.Omission{
+			Cause: check.WorkCutShort, What: "the schedules beyond the budget", Help: "raise --budget, or divide the search with --shard",
+		})
+	case result.Stopped != "":
+		omissions = append(omissions, check.Omission{
+			Cause: check.WorkCutShort, What: "other schedules: " + result.Stopped,
+			Help: "replay rerun --no-buffering tries the real program on the strictest library",
+		})
+	}
+	for _, choice := range result.Open {
+		omissions = append(omissions, check.Omission{Cause: check.ChoicesOpen, What: "what the program does in another order: " + choice.String(), Help: onProgram})
+	}
+	return omissions
 }

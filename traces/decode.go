@@ -210,7 +210,7 @@ func (d *decoder) readResults(e *Event) {
 		r := &d.results[i]
 		flags := s.byte()
 		r.HasStatus, r.Cancelled = flags&flagStatus != 0, flags&flagCancelled != 0
-		r.Modified, r.Error = flags&flagModified != 0, d.errorClass()
+		r.Modified, r.Ignored, r.Error = flags&flagModified != 0, flags&flagIgnored != 0, d.errorClass()
 		r.Index = int32(s.int())
 		d.require(uint(r.Index) < uint(len(e.Requests)) || (r.Index == 0 && !e.Call.has(takesRequests)))
 		if r.HasStatus {

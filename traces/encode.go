@@ -43,6 +43,7 @@ const (
 	flagStatus    = flagLists          // result
 	flagCancelled = flagUncommitted    // result
 	flagModified  = flagCancelled << 1 // result
+	flagIgnored   = flagModified << 1  // result
 )
 
 func bit(set bool, b uint64) uint64 {
@@ -171,7 +172,7 @@ func (c *encoder) buffer(b *Buffer) {
 
 func (c *encoder) result(r *Result) {
 	flags := r.Payload.flags() | bit(r.HasStatus, flagStatus) | bit(r.Cancelled, flagCancelled) |
-		bit(r.Modified, flagModified)
+		bit(r.Modified, flagModified) | bit(r.Ignored, flagIgnored)
 	s := appendInt(append(c.shape, byte(flags), byte(r.Error)), r.Index)
 	if r.HasStatus {
 		s = appendInt(appendInt(appendInt(s, r.Source), r.Tag), r.Bytes)

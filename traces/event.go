@@ -145,6 +145,7 @@ type Result struct {
 	HasStatus bool  // Source, Tag and Bytes are set, as they are for a receive or a probe
 	Cancelled bool
 	Modified  bool // the buffer that a collective or a file write sends had changed by then
+	Ignored   bool // the program passed MPI_STATUS_IGNORE for a wildcard, and so did not learn the sender
 	Error     ErrorClass
 	Source    CommRank
 	Tag       int32

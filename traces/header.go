@@ -43,6 +43,8 @@ type Header struct {
 	// Live marks ranks that were read one after another while the job ran, so
 	// that one rank may show the effect of a call that another does not show yet.
 	Live bool `json:"live,omitempty"`
+	// Relaxed marks an order that may take a library which buffers every send and synchronizes no collective. A rerun is then one.
+	Relaxed bool `json:"relaxed,omitempty"`
 	// Lacks lists what the trace's source could not say.
 	Lacks []Gap `json:"lacks,omitempty"`
 	// DirectAccesses says that memory starts as zeros, and that every load and

@@ -295,6 +295,7 @@ func readResult(o *object, e *Event) Result {
 		HasStatus: o.has("source") || o.has("tag") || o.has("bytes"),
 		Cancelled: o.get("cancelled").bool(false),
 		Modified:  o.get("modified").bool(false),
+		Ignored:   o.get("ignored").bool(false),
 		Error:     ErrorClass(o.get("error").choice(errorNames[:])),
 		Payload:   readPayload(o),
 	}

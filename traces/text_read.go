@@ -99,6 +99,7 @@ func (r *textReader) readHeader(o *object) {
 		Tuning:  each(o.get("tuning"), field.text),
 		TagUB:   o.get("tag_ub").number(),
 		Live:    o.get("live").bool(false),
+		Relaxed: o.get("relaxed").bool(false),
 	}
 	h.DirectAccesses = o.get("direct_accesses").bool(false)
 	o.get("processes").decode(&h.Processes)

@@ -269,6 +269,7 @@ func resultJSON(r Result, indexed bool) string {
 	}
 	l.flag("cancelled", r.Cancelled)
 	l.flag("modified", r.Modified)
+	l.flag("ignored", r.Ignored)
 	l.unless("error", `"`+r.Error.String()+`"`, `"success"`)
 	payload(&l, r.Payload)
 	return l.String()

@@ -54,7 +54,8 @@ const (
 	DetailMissing   Cause = "detail"    // the calls are there, without their payloads, say
 	WildcardsOpen   Cause = "wildcards" // the trace does not say what they took
 	OrderUndecided  Cause = "undecided"
-	WorkCutShort    Cause = "short" // a replay or a search ended early
+	WorkCutShort    Cause = "short"   // a replay or a search ended early
+	ChoicesOpen     Cause = "choices" // what the program does in another order, which its trace cannot say
 )
 
 // Verdict sums up a list of findings.
@@ -190,6 +191,7 @@ const (
 	Epoch              Kind = "epoch"
 	FileRace           Kind = "file-race"
 	ThreadSafety       Kind = "thread-safety"
+	OrderDependent     Kind = "order-dependent"
 )
 
 // The kinds that blame the library.

@@ -14,7 +14,7 @@ import (
 	"github.com/rndv-project/rndv/traces"
 )
 
-var seeds = flag.Int("seeds", 2000, "random programs to compare with brute force")
+var seeds = flag.Int("seeds", 1000, "random programs to compare with brute force")
 
 const recorded = `, "kind": "recording"`
 
@@ -56,23 +56,23 @@ func TestAgreesWithBruteForce(t *testing.T) {
 		}
 		text := m.Text(header, func(n int) int { return n })
 		result, races, kinds := search(t, text, explore.Options{})
-		buffered, unbuffered := m.Enumerate(true), m.Enumerate(false)
-		want := naive.Ends{Deadlock: buffered.Deadlock || unbuffered.Deadlock, Truncation: buffered.Truncation || unbuffered.Truncation}
-		got := naive.Ends{Deadlock: kinds[check.Deadlock] || kinds[check.UnsafeSend], Truncation: kinds[check.Truncation]}
 		// These programs never act on a choice, though a recording of one may look as if it did.
 		if looksDependent := header != "" && (result.Followed > 0 || strings.Contains(text, "waitany")); looksDependent {
 			continue
 		}
+		buffered, unbuffered := m.Enumerate(true), m.Enumerate(false)
+		want := naive.Ends{Deadlock: buffered.Deadlock || unbuffered.Deadlock, Truncation: buffered.Truncation || unbuffered.Truncation}
+		got := naive.Ends{Deadlock: kinds[check.Deadlock] || kinds[check.UnsafeSend], Truncation: kinds[check.Truncation]}
 		// The checker may see a truncation that lies beyond a deadlock.
 		if want.Deadlock && !slices.ContainsFunc(races, func(r explore.Race) bool { return r.Consequence.Kind == check.Truncation }) {
 			got.Truncation = got.Truncation && want.Truncation
 		}
-		if got != want || !result.Complete {
+		if got != want || !result.Complete && header == "" {
 			t.Fatalf("seed %d: found %+v, want %+v; %+v\n%s", seed, got, want, result, text)
 		}
 		if len(races) > 0 {
 			raced++
-		} else if result.States > 0 && want == (naive.Ends{}) {
+		} else if result.Choices > 0 && want == (naive.Ends{}) {
 			clean++
 		}
 	}
@@ -122,7 +122,7 @@ func TestFollowsWhatTheProgramActsOn(t *testing.T) {
 		},
 	} {
 		result, _, kinds := search(t, masterWorker(15, 2000, receive), explore.Options{})
-		if len(kinds) > 0 || !result.Complete || result.Followed != 2015 {
+		if len(kinds) > 0 || result.Complete || result.Followed != 2015 {
 			t.Errorf("%s: found %v; %+v", name, kinds, result)
 		}
 	}

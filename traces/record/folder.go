@@ -31,6 +31,7 @@ const (
 type jobInfo struct {
 	Command []string     `json:"command"`
 	Stop    *traces.Stop `json:"stop,omitempty"`
+	Relaxed bool         `json:"relaxed,omitempty"`
 }
 
 func (f folder) path(prefix string, number int) string {
@@ -57,7 +58,7 @@ func (f folder) reset(command []string) error {
 	if err := os.MkdirAll(string(f), 0o777); err != nil {
 		return err
 	}
-	for _, prefix := range []string{"rank", "note", "unrecorded", "early", "late", "end", "plan", "stall", "offer", "spawn", "total"} {
+	for _, prefix := range []string{"rank", "note", "unrecorded", "early", "late", "end", "plan", "stall", "offer", "spawn", "total", "turn"} {
 		for _, n := range f.numbers(prefix) {
 			if _, err := os.Stat(filepath.Join(string(f), jobFile)); err != nil {
 				return fmt.Errorf("%s is in the way, and is not from a recording", f.path(prefix, n))
@@ -196,7 +197,7 @@ func (r ranks) lastAlive() (first int64) {
 }
 
 func (r ranks) traceHeader(job jobInfo) traces.Header {
-	header := traces.Header{Ranks: len(r), Kind: traces.Recording, Command: job.Command, Stop: job.Stop}
+	header := traces.Header{Ranks: len(r), Kind: traces.Recording, Command: job.Command, Stop: job.Stop, Relaxed: job.Relaxed}
 	header.Live = job.Stop == nil && !r.all(func(h *rankHeader) bool { return h.Flags&finalized != 0 })
 	for h := range r.present {
 		// Copies are made at unrelated moments, and a killed rank makes no last one.

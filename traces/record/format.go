@@ -150,6 +150,7 @@ const (
 	fPath
 	fItem
 	fModified
+	fIgnored
 )
 
 var errDamaged = errors.New("the file is damaged")

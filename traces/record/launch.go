@@ -24,6 +24,7 @@ type run struct {
 
 	// The rest is for a rerun.
 	cuts       map[traces.WorldRank]int64 // where each rank's plan ends early
+	tickets    map[callIndex]int64        // of the locks and atomics, in the order that they are to take
 	restarts   int
 	verdict    pinVerdict
 	releasedAt time.Time // when stalled ranks were told to give up their pins
@@ -51,7 +52,7 @@ func (r *run) untilDone(ctx context.Context) (*Result, error) {
 			return nil, err
 		}
 		if stop.Reason != restart {
-			return &Result{Stop: *stop, Departures: r.departures()}, r.folder.saveJob(jobInfo{r.Command, stop})
+			return &Result{Stop: *stop, Departures: r.departures()}, r.folder.saveJob(jobInfo{r.Command, stop, r.relaxed()})
 		}
 	}
 }
@@ -125,7 +126,10 @@ func (r *run) command() *exec.Cmd {
 	if env == nil {
 		env = os.Environ()
 	}
-	env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "RNDV_NO_BUFFERING=") })
+	env = slices.DeleteFunc(env, func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return name == "RNDV_NO_BUFFERING" || name == "RNDV_RELAXED" || name == "RNDV_TURNS"
+	})
 	lookup := func(name string) (value string) {
 		for _, entry := range env {
 			if rest, found := strings.CutPrefix(entry, name+"="); found {
@@ -145,6 +149,15 @@ func (r *run) command() *exec.Cmd {
 	set("ASAN_OPTIONS", strings.TrimSuffix("verify_asan_link_order=0:"+lookup("ASAN_OPTIONS"), ":"))
 	if r.NoBuffering {
 		set("RNDV_NO_BUFFERING", "1")
+	}
+	if r.relaxed() {
+		set("RNDV_RELAXED", "1")
+	}
+	if pause := lookup("RNDV_PAUSE"); pause != "" {
+		set("RNDV_PAUSE", pause)
+	}
+	if r.Follow != nil {
+		set("RNDV_TURNS", fmt.Sprint(len(r.tickets)))
 	}
 	// Open MPI passes to other nodes only the variables that it is told to, in one of two ways that do not mix.
 	const envList = "OMPI_MCA_mca_base_env_list"

@@ -164,6 +164,8 @@ func (r *rankReader) readFields(c *call) {
 			r.noteCaller(c, r.sites[value])
 		case key == fModified && c.result != nil:
 			c.result.Modified = true
+		case key == fIgnored && c.result != nil:
+			c.result.Ignored = true
 		case key >= fExtraTarget && key < fModified:
 			r.setExtraField(c, key, value)
 		case key == fTopology:

@@ -99,7 +99,7 @@ func (j *Job) Run(ctx context.Context, out io.Writer) (*Result, error) {
 		say(j.Log, "the folder will not say how the job ended: %v", err)
 	}
 	notes := f.notes()
-	switch err = f.merge(jobInfo{j.Command, &result.Stop}, out); {
+	switch err = f.merge(jobInfo{j.Command, &result.Stop, j.relaxed()}, out); {
 	case errors.Is(err, errNoRanks):
 		return result, fmt.Errorf("nothing was recorded: %s", j.whyNothing(result.Stop, notes))
 	case err != nil && !kept:

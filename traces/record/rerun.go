@@ -3,105 +3,15 @@ package record
 import (
 	"bufio"
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"io"
 	"os"
 	"slices"
 	"time"
 
-	"github.com/rndv-project/rndv/internal/host/atomicfile"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"
 )
-
-// pin is one forced choice: a receive's envelope, or a request that a wait or test reports.
-type pin struct{ index, source, tag int64 }
-
-func (r *run) writePlans() error {
-	r.releasedAt, r.judgedAt = time.Time{}, time.Time{}
-	if r.Follow == nil {
-		return nil
-	}
-	for rank := range traces.WorldRank(r.Follow.Ranks) {
-		if r.concurrent(rank) {
-			continue
-		}
-		if err := atomicfile.Write(r.folder.path("plan", int(rank)), func(out io.Writer) error { return r.writePlan(out, rank) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// concurrent reports whether a rank's calls have no one order to follow.
-func (r *run) concurrent(rank traces.WorldRank) bool {
-	return r.Follow.Features(rank)&traces.ManyThreads != 0 && r.Follow.Process(rank).ThreadMultiple
-}
-
-// writePlan writes a rank's steps, as c/format.h lays them out. They are the calls that move messages.
-func (r *run) writePlan(out io.Writer, rank traces.WorldRank) error {
-	var misses int64
-	var step []byte
-	var pins []pin
-	cut, isCut := r.cuts[rank]
-	cursor := r.Follow.Cursor(rank)
-	for e := cursor.Next(); e != nil && (!isCut || cursor.Index() < cut); e = cursor.Next() {
-		c := e.Call
-		misses += e.Misses
-		if e.Misses > 0 || (e.Pending && c.Polls()) || !isStep(c) {
-			continue
-		}
-		var send, recv traces.Buffer
-		if c.Sends() {
-			send = e.Send
-		}
-		if c.Probes() || (c.Receives() && c != traces.Mrecv && c != traces.Imrecv) {
-			recv = e.Recv
-		}
-		pins = appendPins(pins[:0], e)
-		step = appendWords(step[:0], cursor.Index(), int64(c), misses,
-			int64(send.Peer), int64(send.Tag), int64(recv.Peer), int64(recv.Tag), int64(len(e.Requests)), int64(len(pins)))
-		for _, p := range pins {
-			step = appendWords(step, p.index, p.source, p.tag)
-		}
-		if _, err := out.Write(step); err != nil {
-			return err
-		}
-		misses = 0
-	}
-	return cursor.Err()
-}
-
-func isStep(c traces.Call) bool {
-	return c.Sends() || c.Receives() || c.Probes() || c.Completes() || (c.Collective() && !c.OneSided()) || c == traces.Start || c == traces.Startall || c == traces.Finalize
-}
-
-func appendWords(b []byte, words ...int64) []byte {
-	for _, word := range words {
-		b = binary.NativeEndian.AppendUint64(b, uint64(word))
-	}
-	return b
-}
-
-func appendPins(pins []pin, e *traces.Event) []pin {
-	for _, o := range e.Outcomes {
-		starts := e.Call == traces.Start || e.Call == traces.Startall
-		if o.Fate == traces.Matched && o.Source >= 0 && o.Tag >= 0 && (starts || (e.Call.Receives() && e.Recv.HasWildcard())) {
-			pins = append(pins, pin{int64(o.Index), int64(o.Source), int64(o.Tag)})
-		}
-	}
-	for _, result := range e.Results {
-		switch {
-		case e.Call.Completes() && (e.Call.Chooses() || e.Call.Polls()):
-			pins = append(pins, pin{index: int64(result.Index)})
-		case result.HasStatus && result.Source >= 0 && result.Tag >= 0 && !e.Call.Completes() && (e.Recv.HasWildcard() || e.Call.Polls()):
-			pins = append(pins, pin{0, int64(result.Source), int64(result.Tag)})
-		}
-	}
-	slices.SortFunc(pins, func(a, b pin) int { return cmp.Compare(a.index, b.index) })
-	return pins
-}
 
 // pinVerdict says whether pins are why a job does not move.
 type pinVerdict int

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/rndv-project/rndv/internal/calls/program"
 	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -59,11 +60,37 @@ func (t *tabled) write(out *strings.Builder, templates *template.Template, d dec
 }
 
 func (t *tabled) Short() string        { return strings.TrimPrefix(mpi.Of(t.row.Code).C, "MPI_") }
-func (t *tabled) Real() string         { return "real(" + strings.Join(t.names, ", ") + ")" }
 func (t *tabled) Has(name string) bool { return slices.Contains(t.names, name) }
 func (t *tabled) Persistent() bool     { return traces.Call(t.row.Code).Persistent() }
 func (t *tabled) Neighbors() bool      { return t.row.Flow == mpi.Neighbors }
 func (t *tabled) Duplicates() bool     { return t.row.Class == mpi.Duplicator }
+
+// Real passes the call on: to the library, or to what c/relaxed.c has in its place.
+func (t *tabled) Real() string {
+	arguments, relaxes := "("+strings.Join(t.names, ", ")+")", "relaxes_send(c)"
+	switch {
+	case t.Is("bcast", "reduce", "scan", "exscan"):
+		relaxes = fmt.Sprintf("relaxes_collective(c, %s, %s)", t.Or("send_count", "count"), t.Or("send_type", "type"))
+	case !t.Is("send", "isend"):
+		return "real" + arguments
+	}
+	return fmt.Sprintf("(%s ? relaxed_%s%s : real%[3]s)", relaxes, t.Short(), arguments)
+}
+
+// Turn is the enum turn of a lock, an unlock or an atomic, and is empty for other calls.
+func (t *tabled) Turn() string {
+	switch {
+	case t.Is("win_lock"):
+		return t.names[0] + " == MPI_LOCK_EXCLUSIVE ? TURN_EXCLUSIVE : TURN_SHARED"
+	case t.Is("win_lock_all"):
+		return "TURN_SHARED"
+	case t.Is("win_unlock", "win_unlock_all"):
+		return "TURN_UNLOCK"
+	case program.TakesTurn(traces.Call(t.row.Code)):
+		return "TURN_ATOMIC"
+	}
+	return ""
+}
 
 // Or returns the first of the names that is a parameter, or else the last.
 func (t *tabled) Or(names ...string) string {

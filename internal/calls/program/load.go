@@ -40,6 +40,7 @@ type loader struct {
 	messages idmap.Map[OpID] // one more than the probe's number
 	ordinals map[traces.CommID]int32
 	epochs   map[epochKey]epoch
+	mutexes  map[Resource]OpID // the locks that it holds
 }
 
 // Load reads a whole trace.
@@ -73,14 +74,16 @@ func (l *loader) load() error {
 		return nil
 	}
 	calls := make([]Call, 0, l.Trace.Len(l.rank))
+	l.mutexes = map[Resource]OpID{}
 	cursor := l.Trace.Cursor(l.rank)
 	for e := cursor.Next(); e != nil; e = cursor.Next() {
 		c := Call{
 			Start: e.Start, Duration: e.Duration, Site: e.Site, Name: e.Call,
-			Procedure: l.Names.Procedure(e), Pending: e.Pending, Missed: e.Misses > 0,
+			Procedure: l.Names.Procedure(e), Pending: e.Pending, Missed: e.Misses > 0, Tries: uint8(min(e.Misses, 255)),
 			firstOp: OpID(len(l.Ops)), firstWait: int32(len(l.waits)), Open: slices.Contains(e.Requests, traces.UnknownRequest),
 		}
 		l.add(e)
+		l.noteStatuses(e, c.firstWait)
 		c.ops, c.waits = int32(len(l.Ops))-int32(c.firstOp), int32(len(l.waits))-c.firstWait
 		calls, l.index = append(calls, c), l.index+1
 	}
@@ -96,6 +99,7 @@ func (l *loader) add(e *traces.Event) {
 		l.collective(e)
 	case mpi.Of(k).Object != "" && !mpi.Of(k).IsCollective():
 		l.onObject(e)
+		l.noteTurn(e, first)
 	case mpi.Of(k).Class == mpi.OnPartitions:
 		return
 	case mpi.Of(k).Class == mpi.Partitioned:
@@ -138,11 +142,28 @@ func (l *loader) add(e *traces.Event) {
 	case e.Access != nil:
 		// It matches nothing, so it has no target. A handle is not followed to its wait.
 		l.post(Op{Call: calltext.Of(l.rank, e), Target: NoPeer, Bytes: max(e.Access.Bytes(), 0)}, e, 0)
+		l.noteTurn(e, first)
 	default:
 		l.onRequests(e)
 		return
 	}
 	l.bindOrWait(e, first, OpID(len(l.Ops)))
+}
+
+// noteStatuses marks the wildcards whose sender no call has told the program.
+func (l *loader) noteStatuses(e *traces.Event, firstWait int32) {
+	if !slices.ContainsFunc(e.Results, func(r traces.Result) bool { return r.Ignored }) {
+		return
+	}
+	ignored := make([]bool, max(len(e.Requests), 1))
+	for _, r := range e.Results {
+		ignored[r.Index] = r.Ignored
+	}
+	for _, w := range l.waits[firstWait:] {
+		if o := &l.Ops[w.Op]; o.DoneAt == l.index && !mpi.Of(e.Call).Peeks {
+			o.Unseen = ignored[w.Slot]
+		}
+	}
 }
 
 func (l *loader) bindOrWait(e *traces.Event, first, end OpID) {
@@ -192,6 +213,12 @@ func (l *loader) post(o Op, e *traces.Event, slot int) {
 	o.Name, o.Index, o.StartedAt, o.DoneAt, o.FreedAt, o.Partner, o.Round = e.Call, l.index, l.index, -1, -1, NoOp, -1
 	if o.Side == calltext.Probe {
 		o.StartedAt = -1
+	}
+	if sent := &e.Send.Payload; o.Side == calltext.Send {
+		if slot < len(e.Started) {
+			sent = &e.Started[slot]
+		}
+		o.Digest, o.HasDigest = sent.Digest, sent.HasDigest
 	}
 	o.Source, o.GotTag, o.Decided = o.Target, o.Tag, o.Side == calltext.Send ||
 		(o.Target != AnyPeer && o.Tag != traces.AnyTag)
@@ -245,22 +272,44 @@ func (l *loader) join(e *traces.Event, key roundKey) {
 		round, l.Rounds = int32(len(l.Rounds)), append(l.Rounds, Round{Comm: comm})
 		l.rounds[key] = round
 	}
-	if e.Neighbors != nil && e.Call.Collective() {
-		l.addSources(&l.Rounds[round], e)
-	}
 	id := OpID(len(l.Ops) - 1)
 	l.Ops[id].Round, l.Rounds[round].Ops = round, append(l.Rounds[round].Ops, id)
+	if mpi.Of(e.Call).Class == mpi.Collective && mpi.Of(e.Call).Takes(mpi.Buffer) {
+		l.listSources(&l.Ops[id], e)
+	}
 }
 
-func (l *loader) addSources(round *Round, e *traces.Event) {
+// listSources leaves out those who send a part nothing, since it need not wait for them (6.1).
+func (l *loader) listSources(part *Op, e *traces.Event) {
+	round, row, in := &l.Rounds[part.Round], mpi.Of(e.Call), &e.Recv
+	if row.On(mpi.Recv) == 0 {
+		in = &e.Send
+	}
+	counts, empty := in.Counts, len(in.Counts) == 0 && in.Count == 0
+	if me, _ := round.Index(l.rank); row.Scatters() && len(counts) > 0 {
+		own := int(round.At(me).Rank())
+		counts, empty = nil, own < len(counts) && counts[own] == 0
+	}
+	if e.Neighbors == nil && !empty && !slices.Contains(counts, 0) || l.Trace.Lacking(traces.LacksCollectives) {
+		return
+	}
+	peers := round.Ranks(l.sourceSpan(part))
+	if e.Neighbors != nil {
+		peers = nil
+		for _, source := range e.Neighbors.Sources {
+			peers = append(peers, l.worldRank(e.Comm, source))
+		}
+	}
+	var sources []traces.WorldRank
+	for i := 0; !empty && i < len(peers); i++ {
+		if peers[i] >= 0 && (i >= len(counts) || counts[i] != 0) {
+			sources = append(sources, peers[i])
+		}
+	}
 	if round.sources == nil {
 		round.sources = map[traces.WorldRank][]traces.WorldRank{}
 	}
-	for _, source := range e.Neighbors.Sources {
-		if rank := l.worldRank(e.Comm, source); rank >= 0 {
-			round.sources[l.rank] = append(round.sources[l.rank], rank)
-		}
-	}
+	round.sources[l.rank] = sources
 }
 
 func (l *loader) onRequests(e *traces.Event) {
@@ -284,7 +333,9 @@ func (l *loader) onRequests(e *traces.Event) {
 			b = binding{}
 		case e.Call == traces.Cancel:
 			for op := b.first; op < b.end; op++ {
-				l.Ops[op].CancelTried = true
+				if o := &l.Ops[op]; !o.CancelTried && o.DoneAt < 0 {
+					o.CancelTried, o.CancelAt = true, l.index
+				}
 			}
 		case e.Call.Completes():
 			for op := b.first; op < b.end; op++ {

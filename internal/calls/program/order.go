@@ -15,31 +15,41 @@ const Never = math.MaxInt32
 // Sources returns the ranks without whom a rank's part in a collective cannot end.
 func (p *Program) Sources(part *Op) []traces.WorldRank {
 	round := &p.Rounds[part.Round]
-	if round.sources != nil {
-		return round.sources[part.Rank]
+	if sources, listed := round.sources[part.Rank]; listed {
+		return sources
 	}
 	return round.Ranks(p.sourceSpan(part))
 }
 
-// sourceSpan takes all the members between two groups, which spares a search the orders that few libraries have.
 func (p *Program) sourceSpan(part *Op) mpi.Span {
 	round := &p.Rounds[part.Round]
-	if round.Inter() {
-		return mpi.Span{End: int32(len(round.Members))}
-	}
 	me, _ := round.Index(part.Rank)
 	root := int32(mpi.NoRoot)
-	if part.Target >= 0 {
+	switch {
+	case round.Inter() && mpi.Of(part.Name).Class != mpi.Collective:
+		return mpi.Span{End: int32(len(round.Members))}
+	case part.Target >= 0:
 		root, _ = round.Index(part.Target)
+	case part.Peer == traces.RootHere:
+		root = me
 	}
 	return mpi.Of(part.Name).Flow.Sources(round.At(me), root)
+}
+
+// IsBarrier reports whether each part of a round needs all the others.
+func (p *Program) IsBarrier(part *Op) bool {
+	round := &p.Rounds[part.Round]
+	return round.sources == nil && !round.Inter() && mpi.Of(part.Name).Flow == mpi.AllToAll
 }
 
 // Needs reports whether one rank's part in a collective ends only after another's has begun.
 func (p *Program) Needs(part, other *Op) bool {
 	round := &p.Rounds[part.Round]
 	index, _ := round.Index(other.Rank)
-	return part.Rank != other.Rank && (p.sourceSpan(part).Has(index) || slices.Contains(round.sources[part.Rank], other.Rank))
+	if sources, listed := round.sources[part.Rank]; listed {
+		return part.Rank != other.Rank && slices.Contains(sources, other.Rank)
+	}
+	return part.Rank != other.Rank && p.sourceSpan(part).Has(index)
 }
 
 // PartOf returns a rank's part in the round of another's, or NoOp.
@@ -85,7 +95,7 @@ func (p *Program) follow(o *Op, followed []bool, reach func(*Op)) {
 	switch {
 	case o.Round >= 0 && !followed[o.Round]:
 		ops := p.Rounds[o.Round].Ops
-		if mpi.Of(o.Name).Flow == mpi.RootToAll && o.Rank != o.Target {
+		if mpi.Of(o.Name).Flow == mpi.RootToAll && o.Rank != o.Target && o.Peer != traces.RootHere {
 			return
 		}
 		reached := 0
@@ -149,3 +159,6 @@ func (p *Program) lastToArrive(o *Op) OpID {
 	}
 	return round.last - 1
 }
+
+// IsSparse reports whether some part of the round needs fewer ranks than its flow says.
+func (r *Round) IsSparse() bool { return r.sources != nil }

@@ -36,6 +36,7 @@ type Program struct {
 	Calls  [][]Call // by rank
 	Ops    []Op     // by rank, and then in the order of posting
 	Rounds []Round
+	Turns  []Turn // in the order of their operations
 	waits  []Wait
 }
 
@@ -50,7 +51,8 @@ type Call struct {
 	Procedure       calltext.Procedure
 	Name            traces.Call
 	Pending         bool
-	Missed          bool // a run of failed polls
+	Missed          bool  // a run of failed polls
+	Tries           uint8 // how many, up to 255
 	// Open says that the call's requests include one that the trace knows nothing of.
 	Open bool
 }
@@ -86,7 +88,11 @@ type Op struct {
 	Decided        bool
 	Takes          bool // it is a receive or a matched probe
 	CancelTried    bool
-	Persistent     bool
+	CancelAt       int32 // the call that tried
+	// Digest is that of a send's bytes, if HasDigest. Unseen marks a wildcard whose status the program ignored.
+	Digest            uint32
+	HasDigest, Unseen bool
+	Persistent        bool
 }
 
 // Point is the call that posts the operation.
@@ -107,7 +113,7 @@ func (o *Op) Fits(send *Op) bool {
 type Round struct {
 	*comms.Comm
 	Ops []OpID // of those that make the call, by rank
-	// sources has, for each rank's part in a neighborhood collective, the ranks that it receives from.
+	// sources has the ranks that a rank receives from, where the flow does not say: among neighbors, or with empty blocks.
 	sources map[traces.WorldRank][]traces.WorldRank
 
 	last, root OpID // one more than the part that came last, and than the root's, once they have been looked for

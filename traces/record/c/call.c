@@ -20,6 +20,9 @@ struct call {
     struct buffer sides[2];
     int envelopes[2][2]; /* each side's peer and tag, as the trace has them */
     const struct step *step;
+    enum turn { NO_TURN, TURN_SHARED, TURN_EXCLUSIVE, TURN_UNLOCK, TURN_ATOMIC, TURN_ARMCI_LOCK, TURN_ARMCI_ATOMIC } turn;
+    int turn_target;
+    MPI_Win turn_win;
     /* Handles never seen before are recorded as null, and put right if the library accepts them. */
     bool strange_comm, strange_object, strange_types[2];
     MPI_Comm comm_handle;
@@ -169,6 +172,9 @@ static void mark_progress(int64_t time) {
     journal.header->progress = time;
 }
 
+static void take_turn(struct call *);
+static int64_t end_turn(struct call *, int rc);
+
 static void enter(struct call *c) {
     if (!c->start) c->start = now();
     if (c->polls) c->miss = find_miss(c->draft), c->poll_run = journal.poll_run;
@@ -176,6 +182,7 @@ static void enter(struct call *c) {
     if (!c->miss || c->miss->run != journal.poll_run || !c->miss->counters) append_entry(c);
     journal.header->inside++;
     unlock();
+    if (c->turn) take_turn(c);
 }
 
 static int error_class(int code) {
@@ -212,7 +219,7 @@ static void accept_strangers(struct call *c) {
 }
 
 static void retake(struct call *c, int rc) {
-    c->end = now(), c->rc = rc;
+    c->end = c->turn ? end_turn(c, rc) : now(), c->rc = rc;
     lock();
     journal.header->inside--;
 }

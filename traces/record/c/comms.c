@@ -7,6 +7,7 @@ struct comm {
     uint64_t identity, children; /* what its members all call it; how many constructors it has been given to */
     unsigned generation; /* how often its handle has been given out */
     struct origins *origins; /* of a window */
+    int locks;               /* how many a rerun holds on it */
 };
 
 static struct table comms;

@@ -90,11 +90,12 @@ static bool add_stack(struct notice *n, void *from, bool signalled) {
     return caller < count;
 }
 
-static void post_notice(const struct notice *n, const char *prefix, int rank) {
+/* post_notice writes the text from `from` on, and leaves what is before it. */
+static void post_notice(const struct notice *n, size_t from, const char *prefix, int rank) {
     struct rlimit limit;
     if (!getrlimit(RLIMIT_FSIZE, &limit) && n->size > limit.rlim_cur) return; /* the write would raise a signal */
-    int fd = open_in_dir(O_WRONLY | O_CREAT | O_TRUNC, prefix, rank);
-    if (fd >= 0) (void)!write(fd, n->text, n->size), close(fd);
+    int fd = open_in_dir(O_WRONLY | O_CREAT | (from ? O_APPEND : O_TRUNC), prefix, rank);
+    if (fd >= 0) (void)!write(fd, n->text + from, n->size - from), close(fd);
 }
 
 static int number_from_launcher(const char *const *names, int absent) {
@@ -110,7 +111,7 @@ static void post_misplaced_call(const char *prefix) {
     struct notice n = {.size = 0};
     int rank = journal.header ? journal.header->rank : number_from_launcher(rank_names, 0);
     add_text(&n, "pid %d\nranks %d\nat %lld\n", getpid(), number_from_launcher(size_names, rank + 1), (long long)read_clock(CLOCK_REALTIME));
-    if (add_stack(&n, invoked.caller, false)) post_notice(&n, prefix, rank);
+    if (add_stack(&n, invoked.caller, false)) post_notice(&n, 0, prefix, rank);
 }
 
 static bool is_own_process(void) { return life.phase != UNRECORDED && journal.header && journal.header->pid == getpid(); }
@@ -155,9 +156,12 @@ static void post_end(enum cause cause, int number, const char *message, void *fr
     add_text(&n, "pid %d\nat %lld\ncause %s\nnumber %d\n", getpid(), (long long)(journal.header->epoch + life.at), causes[cause], number);
     if (life.phase == AFTER_FINALIZE) add_text(&n, "finalized\n");
     if (message) add_line(&n, "message", message);
-    post_notice(&n, "end", journal.header->rank); /* at once, since a broken stack may end the process here */
-    if (add_stack(&n, from, cause == BY_SIGNAL) && has_dead_peer()) add_text(&n, "bereaved\n");
-    post_notice(&n, "end", journal.header->rank);
+    if (invoked.frame) add_call(&n);
+    post_notice(&n, 0, "end", journal.header->rank); /* at once, since a broken stack or the launcher may end the process here */
+    size_t posted = n.size;
+    if (!add_stack(&n, from, cause == BY_SIGNAL)) add_text(&n, "call\n"); /* the program has jumped out of it */
+    else if (has_dead_peer()) add_text(&n, "bereaved\n");
+    post_notice(&n, posted, "end", journal.header->rank);
     errno = program_errno;
 }
 

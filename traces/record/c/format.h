@@ -64,14 +64,18 @@ enum field {
     /* Of a neighborhood collective: that its communicator has a topology (2 if Cartesian), and then the two lists. */
     F_TOPOLOGY, F_IN_NEIGHBOR, F_OUT_NEIGHBOR,
     /* Those of traces.Extra, of which F_ITEM makes the list; and of a result, that what was sent had changed. */
-    F_EXTRA_TARGET, F_EXTRA_TYPE, F_DISP, F_EXTRA_COUNT, F_MODES, F_PATH, F_ITEM, F_MODIFIED
+    F_EXTRA_TARGET, F_EXTRA_TYPE, F_DISP, F_EXTRA_COUNT, F_MODES, F_PATH, F_ITEM, F_MODIFIED,
+    F_IGNORED /* of a wildcard's result */
 };
 
 enum { SEND_SIDE, RECV_SIDE };
 enum { NULL_ID = -1, UNKNOWN_ID = -2 };
 enum { ANY = INT32_MIN, PROC_NULL, ROOT_HERE };
 
-/* A rerun's plan for one rank is a row of steps, each followed by its pins. */
+/* A rerun's plan for one rank is a row of steps, each followed by its pins. A last step with NO_CALL only has
+ * its misses. A lock's or an atomic's pin has its ticket as the source; that of a receive to be cancelled has NOBODY. */
+enum { NO_CALL = -1, NOBODY = -1 };
+
 struct pin {
     int64_t index, source, tag;
 };

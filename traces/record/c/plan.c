@@ -2,14 +2,18 @@
 
 static struct {
     bool synchronous;        /* standard sends wait for their receives */
+    bool relaxed;            /* see relaxed.c */
     const char *next, *end;  /* the steps still to come; next is NULL once the rank runs free */
     int64_t misses;          /* how many polls have failed since the last step */
-    int64_t last_index;
+    int64_t last_index, next_look;
+    int64_t pause_at;        /* a search slows one step down, to see what of the output is a time; 0 for none */
 } plan;
 
 static void start_plan(int rank) {
     struct stat file;
     plan.synchronous = getenv("RNDV_NO_BUFFERING");
+    char *pause = getenv("RNDV_PAUSE"); /* a rank and an index */
+    if (pause && strtol(pause, &pause, 10) == rank) plan.pause_at = atoll(pause);
     int fd = open_in_dir(O_RDONLY, "plan", rank);
     if (fd < 0) return;
     const char *steps = fstat(fd, &file) ? MAP_FAILED : mmap(NULL, file.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
@@ -30,27 +34,46 @@ static bool is_step(const struct step *s, const struct call *c, int requests) {
            s->recv_peer == c->envelopes[RECV_SIDE][0] && s->recv_tag == c->envelopes[RECV_SIDE][1];
 }
 
-/* follow gives a described call its step. It returns false for a poll that is to fail. A poll
- * that the trace does not have is let be, since timing decides how many a program makes. */
+/* stalled is asked while a call waits for the trace's choice. The launcher
+ * sees all ranks, and makes a file when none of them can move. */
+static bool stalled(int64_t *next_look) {
+    enum { PATIENCE = 100 * 1000 * 1000 };
+    int64_t time = now();
+    sched_yield();
+    if (!*next_look) *next_look = time + PATIENCE;
+    if (time < *next_look) return false;
+    *next_look = time + PATIENCE;
+    int fd = open_in_dir(O_RDONLY, "stall", 0);
+    return fd >= 0 && !close(fd);
+}
+
+static void pause_a_second(void) {
+    for (int tenths = 0; tenths < 11; tenths++) usleep(100 * 1000), journal.header->progress = now();
+    plan.pause_at = 0;
+}
+
+/* follow gives a described call its step. It returns false for a poll that is to fail. Timing decides
+ * how many polls a program makes, so one that the trace does not have fails too, until the job stalls on that. */
 static bool follow(struct call *c, int requests) {
     if (!plan.next) return true;
     const struct step *s = (const struct step *)plan.next;
+    if (plan.pause_at && plan.next != plan.end && s->index >= plan.pause_at) pause_a_second();
     if (plan.next == plan.end) {
         if (c->name != CALL_Finalize && !c->polls) run_free(LEFT_AT_END, plan.last_index);
     } else if (c->polls && plan.misses < s->misses) {
-        plan.misses++;
+        plan.misses++, journal.header->progress = now();
         return false;
+    } else if (s->call == NO_CALL) {
+        run_free(LEFT_AT_END, s->index);
     } else if (is_step(s, c, requests)) {
         plan.next = (const char *)&s->pins[s->pin_count], plan.misses = 0, plan.last_index = s->index;
         c->step = s;
-    } else if (!c->polls) {
+    } else if (c->polls && !stalled(&plan.next_look)) {
+        return false;
+    } else {
         run_free(LEFT_FOR_OTHER_CALL, s->index);
     }
     return true;
-}
-
-static void poll_succeeded(const struct call *c) {
-    if (plan.next && plan.next != plan.end && !c->step) run_free(LEFT_FOR_OTHER_CALL, ((const struct step *)plan.next)->index);
 }
 
 static const struct pin *pin_at(const struct call *c, int index) {
@@ -65,22 +88,9 @@ static void drive_library(void) {
     MPI(Iprobe)(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
 }
 
-/* stalled is asked while a call waits for the trace's choice. The launcher
- * sees all ranks, and makes a file when none of them can move. */
-static bool stalled(int64_t *next_look) {
-    enum { PATIENCE = 100 * 1000 * 1000 };
-    int64_t time = now();
-    sched_yield();
-    if (!*next_look) *next_look = time + PATIENCE;
-    if (time < *next_look) return false;
-    *next_look = time + PATIENCE;
-    int fd = open_in_dir(O_RDONLY, "stall", 0);
-    return fd >= 0 && !close(fd);
-}
-
 static void release(struct call *c) {
     lock();
-    run_free(LEFT_AT_STALL, c->step->index);
+    run_free(LEFT_AT_STALL, c->step ? c->step->index : plan.last_index);
     unlock();
 }
 

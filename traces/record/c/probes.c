@@ -19,7 +19,6 @@ static int leave_probe(struct call *c, int rc, const int *found, const MPI_Messa
         return leave_miss();
     }
     returned(c, rc);
-    if (c->polls) poll_succeeded(c);
     if (message) put_new_message(c, message);
     put_only_result(c, own, theirs, NULL);
     return leave(c);

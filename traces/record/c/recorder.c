@@ -51,6 +51,8 @@
 #include "call.c"
 #include "comms.c"
 #include "plan.c"
+#include "turns.c"
+#include "relaxed.c"
 #include "requests.c"
 #include "transfers.c"
 #include "probes.c"

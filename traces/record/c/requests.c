@@ -14,7 +14,8 @@ struct request {
     bool placed;      /* it is in by_variable */
     bool confusable;  /* a sibling was made in the same variable */
     bool was_shared;  /* it has had a sibling */
-    bool pinned;
+    bool pinned, doomed; /* a rerun has given it its message, or sees to it that it gets none */
+    bool any_source;
     bool exchange;    /* from MPI_Isendrecv */
     int64_t digest;
     struct buffer buffer;
@@ -45,7 +46,7 @@ static struct request *put_new_request(struct call *c, const MPI_Request *variab
     if (spare_requests) spare_requests = r->newer;
     *r = (struct request){.id = take_number(&request_ids), .kind = kind, .active = true, .handle = *variable, .variable = variable, .older = r, .newer = r};
     if (kind != OTHER) r->buffer = c->sides[kind == SENDING ? SEND_SIDE : RECV_SIDE], retain_type(r->buffer.type);
-    r->carried = c->carried, c->carried = NULL;
+    r->carried = c->carried, c->carried = NULL, r->any_source = c->envelopes[RECV_SIDE][0] == ANY;
     struct request *oldest = table_get(&oldest_by_handle, KEY(r->handle));
     if (oldest) {
         if (oldest->newer == oldest && !oldest->confusable) place(oldest);
@@ -224,6 +225,7 @@ static void put_completion(struct call *c, int index, const MPI_Status *status, 
     else if (r->kind == RECEIVING) put_status(c->draft, status, error, r->reported ? NULL : &r->buffer);
     else if (r->kind == SENDING && !r->reported) put_digest(c->draft, r->digest);
     else if (r->carried && !r->reported && !error && !r->was_shared) put_delivery(c->draft, r->carried, false);
+    if (r->any_source && !wanted) put(c->draft, F_IGNORED, 1);
     r->reported = true;
     set_pinned(r, NULL);
     if (peeks(c->name)) return;

@@ -23,6 +23,7 @@ static void put_only_result(struct call *c, const MPI_Status *own, MPI_Status *t
     if (!error || error == ERR_truncate) {
         put_result(c->draft, 0, error);
         put_status(c->draft, own, error, buffer);
+        if (c->envelopes[RECV_SIDE][0] == ANY && is_ignored(theirs)) put(c->draft, F_IGNORED, 1);
     }
     return_statuses(own, theirs, 1);
 }
@@ -34,16 +35,18 @@ static int leave_receive(struct call *c, int rc, const MPI_Status *own, MPI_Stat
 }
 
 /* A nonblocking receive cannot wait to see if its pin holds, so the launcher is told that one is posted. */
-static void narrow_to_pin(const struct call *c, int *source, int *tag) {
-    const struct pin *pin = pin_at(c, 0);
-    if (pin) *source = pin->source, *tag = pin->tag;
+static void narrow_to_pin(const struct pin *pin, int *source, int *tag, MPI_Comm *comm) {
+    static MPI_Comm silent; /* on which nothing is ever sent */
+    if (!pin) return;
+    *source = pin->source, *tag = pin->tag;
+    if (pin->source == NOBODY && (silent || MPI(Comm_dup)(MPI_COMM_SELF, &silent) == MPI_SUCCESS)) *source = *tag = 0, *comm = silent;
 }
 
 static int leave_posted_receive(struct call *c, int rc, const MPI_Request *variable) {
     returned(c, rc);
     struct request *r = put_new_request(c, variable, RECEIVING);
     if (r) r->exchange = c->name != CALL_Irecv;
-    if (r && pin_at(c, 0)) set_pinned(r, c->step);
+    if (r && pin_at(c, 0)) set_pinned(r, c->step), r->doomed = pin_at(c, 0)->source == NOBODY;
     return leave(c);
 }
 
@@ -54,8 +57,8 @@ static int leave_persistent(struct call *c, int rc, const MPI_Request *variable,
     return leave(c);
 }
 
-/* A rerun takes a send-receive apart, to make its send synchronous or to wait for its pin. */
-static bool must_split(const struct call *c) { return plan.synchronous || pin_at(c, 0); }
+/* A rerun takes a send-receive apart, to make its send synchronous or buffered, or to wait for its pin. */
+static bool must_split(const struct call *c) { return plan.synchronous || plan.relaxed || pin_at(c, 0); }
 
 static int finish_split(int rc, MPI_Request *send) {
     return rc == MPI_SUCCESS ? MPI(Wait)(send, MPI_STATUS_IGNORE) : (MPI(Request_free)(send), rc);

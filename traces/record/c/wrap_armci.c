@@ -99,7 +99,8 @@ ARMCI(Free_memdev, (void *base), (base), describe_with(c, CALL_armci_free, armci
 ARMCI(Free_group, (void *base, struct armci_group *group), (base, group), describe_with(c, CALL_armci_free, group->comm, F_LOCAL, KEY(base)))
 ARMCI(Create_mutexes, (int count), (count), describe_with(c, CALL_armci_create_mutexes, armci_world, F_VALUE, count))
 ARMCI(Destroy_mutexes, (void), (), describe_on(c, CALL_armci_destroy_mutexes, armci_world))
-ARMCI(Lock, (int mutex, int peer), (mutex, peer), (describe_at(c, CALL_armci_lock, peer), put(c->draft, F_VALUE, mutex)))
+ARMCI(Lock, (int mutex, int peer), (mutex, peer),
+      (describe_at(c, CALL_armci_lock, peer), put(c->draft, F_VALUE, mutex), want_turn(c, TURN_ARMCI_LOCK, peer, MPI_WIN_NULL)))
 ARMCI(Unlock, (int mutex, int peer), (mutex, peer), (describe_at(c, CALL_armci_unlock, peer), put(c->draft, F_VALUE, mutex)))
 
 /* Handles, known by their address. One keeps the source of its last put or accumulate, to be read again at the wait. */
@@ -287,6 +288,7 @@ static void describe_atomic(struct call *c, int op, const void *local, const voi
     describe_at(c, op >= SWAP ? CALL_armci_swap : CALL_armci_fetch_add, peer);
     put(c->draft, F_REMOTE, KEY(remote)), put(c->draft, F_ELEMENT, is_long(op));
     put(c->draft, F_VALUE, op >= SWAP ? integer_at(local, op) : value);
+    want_turn(c, TURN_ARMCI_ATOMIC, peer, MPI_WIN_NULL);
 }
 
 ARMCI_WITH(int, Rmw, (int op, void *local, void *remote, int value, int peer), (op, local, remote, value, peer),

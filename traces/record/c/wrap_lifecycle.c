@@ -96,6 +96,7 @@ static bool start_recording(void) {
     if (journal.fd < 0 || !move_to_local_storage() || !(journal.header = map_part(0, HEADER_SIZE))) return note("a rank cannot write in %s: %s", journal.dir, strerror(errno)), false;
     fill_header(journal.header, known.first + rank, known.first + ranks);
     start_crc(), start_types(), start_comms(rank, ranks), start_plan(known.first + rank);
+    start_turns(), start_relaxed(!sessions && parent == MPI_COMM_NULL);
     watch_for_end();
     pthread_key_create(&thread_end, forget_thread);
     pthread_atfork(NULL, NULL, stop_in_child);
@@ -163,6 +164,7 @@ static int record_finalize(int (*real)(void), void *caller, void *frame, bool pr
     if (!begin(&c, caller, frame, profiled)) return real();
     describe(&c, CALL_Finalize);
     enter(&c);
+    end_relaxed();
     c.runs_callbacks = true; /* those that delete the attributes of MPI_COMM_SELF */
     int rc = real();
     leave_with(&c, MPI_SUCCESS); /* the library can no longer be asked for an error's class */

@@ -79,7 +79,6 @@ static int leave_missed(struct call *c, const struct completion *w) {
 }
 
 static int leave_completion(struct call *c, const struct completion *w, int statuses) {
-    if (c->polls) poll_succeeded(c);
     return_statuses(w->own, w->theirs, statuses);
     restore_array(w);
     drop_claims(w->count);
@@ -210,9 +209,14 @@ static int start_pinned(struct call *c, int count, MPI_Request *array) {
     for (int i = 0; i < count && rc == MPI_SUCCESS; i++) {
         struct request *r = self.claims[i].request;
         const struct pin *pin = pin_at(c, i);
-        if (pin && r && can_stand_in(r))
-            rc = MPI(Irecv)((void *)r->buffer.address, r->buffer.count, r->type_handle, pin->source, pin->tag, r->comm_handle, &r->stand_in);
-        else rc = MPI(Start)(&array[i]);
+        if (!pin || !r || !can_stand_in(r)) {
+            rc = MPI(Start)(&array[i]);
+            continue;
+        }
+        int source, tag;
+        MPI_Comm comm = r->comm_handle;
+        narrow_to_pin(pin, &source, &tag, &comm), r->doomed = pin->source == NOBODY;
+        rc = MPI(Irecv)((void *)r->buffer.address, r->buffer.count, r->type_handle, source, tag, comm, &r->stand_in);
     }
     return rc;
 }
@@ -253,6 +257,11 @@ WRAP(Cancel, (MPI_Request *request), (request)) {
     if (r) r->cancelling = true, r->claimed = false; /* another thread may be waiting for it */
     if (r && r->stand_in) request = &r->stand_in;
     enter(c);
+    for (int64_t next_look = 0; r && r->pinned && !r->doomed && !is_complete(*request);) { /* the trace's cancel came too late */
+        if (!stalled(&next_look)) continue;
+        release(c);
+        break;
+    }
     return leave_with(c, real(request));
 }
 

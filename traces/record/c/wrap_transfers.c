@@ -17,7 +17,8 @@
 
 static int SIZED(split_exchange)(struct call *c, EXCHANGE, MPI_Status *status) {
     MPI_Request request;
-    int rc = (plan.synchronous ? MPI(SIZED(Issend)) : MPI(SIZED(Isend)))(send, send_count, send_type, dest, send_tag, comm, &request);
+    int rc = relaxes_send(c) ? relaxed_Isend(send, send_count, send_type, dest, send_tag, comm, &request)
+                             : (plan.synchronous ? MPI(SIZED(Issend)) : MPI(SIZED(Isend)))(send, send_count, send_type, dest, send_tag, comm, &request);
     if (rc != MPI_SUCCESS) return rc;
     await_pinned(c, &peer, &tag, comm);
     return finish_split(MPI(SIZED(Recv))(TRANSFER_ARGS, status), &request);

@@ -1,4 +1,4 @@
-package explore
+package schedules
 
 import (
 	"slices"
@@ -8,18 +8,21 @@ import (
 	"github.com/rndv-project/rndv/traces"
 )
 
-// move is one way to make one choice: a wildcard takes a message, or a rank's wait-any returns a request.
+// move is one way to make one choice: a wildcard takes a message, a wait-any returns a request, or a lock is granted.
 type move struct {
 	rank       rank
-	recv, send opID // noOp for a wait-any
+	recv, send opID // noOp for a wait-any; a lock is the send
 	slot       int32
 	recorded   bool // the trace made this choice
 }
 
 func (m *machine) apply(mv move) {
-	if mv.recv != noOp {
+	switch {
+	case mv.recv != noOp:
 		m.choose(mv.send, mv.recv)
-	} else {
+	case mv.send != noOp:
+		m.grant(m.turns[mv.send])
+	default:
 		m.takeRequest(m.point(mv.rank), mv.slot)
 		m.leave(mv.rank)
 		m.wake(mv.rank)
@@ -61,8 +64,15 @@ func (c *closure) smallest() []move {
 	const tries = 4
 	var best []move
 	c.passed = false
-	found := 0
-	for _, seed := range c.m.choosers.ranks[:c.m.choosers.length] {
+	found, seeds := 0, c.m.choosers.ranks[:c.m.choosers.length]
+	if len(c.m.turns) > 0 { // who waits for a lock is not followed, so every move is in the set
+		c.reset()
+		for _, r := range seeds {
+			c.addChoices(r)
+		}
+		best, seeds = slices.Clone(c.moves), nil
+	}
+	for _, seed := range seeds {
 		c.reset()
 		c.addChoices(seed)
 		if len(c.moves) == 0 {
@@ -109,6 +119,7 @@ func (c *closure) addChoices(r rank) {
 	for i := 0; m.ranks[r].wildcards > 0 && i < len(m.ranks[r].boxes); i++ {
 		previous := noOp
 		for recv := m.mailbox(m.ranks[r].boxes[i]).receives.first(); recv != noOp; recv = m.after(recv) {
+			m.steps++
 			// A receive claims every message of the next, if their patterns are the same.
 			if m.branches(recv) && (previous == noOp || m.ops[previous].tag != m.ops[recv].tag) {
 				c.addWildcard(recv)
@@ -118,6 +129,9 @@ func (c *closure) addChoices(r rank) {
 	}
 	if m.ranks[r].entered != 0 && m.choosesFreely(m.point(r)) {
 		c.addRequests(r)
+	}
+	if t := m.awaitedTurn(r); t != nil && t.free && m.isAvailable(t) {
+		c.moves = append(c.moves, move{r, noOp, t.Op, 0, m.isDue(t)})
 	}
 }
 
@@ -152,6 +166,7 @@ func (c *closure) addRequests(r rank) {
 	m := c.m
 	waits := m.Waits(m.At(m.point(r)))
 	for i := 0; i < len(waits); {
+		m.steps++
 		slot, ready := waits[i].Slot, m.ops[waits[i].Op].consumed == 0
 		for ; i < len(waits) && waits[i].Slot == slot; i++ {
 			if id := m.meant(waits[i].Op); ready && !m.complete(id) {

@@ -1,4 +1,4 @@
-package explore
+package schedules
 
 // cell is one number of the machine's state. Every change goes through set, so that it can be undone.
 type cell = int32
@@ -66,7 +66,8 @@ type opState struct {
 	next, previous cell
 	partner        cell // one more than its number
 	posted         cell
-	started        cell // a receive has its buffer
+	started        cell // a receive has its buffer; of a turn, its place among those granted, from 1
+	withdrawn      cell // a receive has been cancelled
 	consumed       cell // a wait has returned it
 	box            cell
 	peer, tag      cell // as posted, which differs from the trace where it follows a wildcard

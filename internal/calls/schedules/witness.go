@@ -1,4 +1,4 @@
-package explore
+package schedules
 
 import (
 	"bytes"
@@ -13,34 +13,55 @@ import (
 type witness struct {
 	*machine
 	returned map[program.Point][]program.Wait // what each call completed
+	relaxed  bool
 	// renamed maps the trace's requests to the witness's, on the rank being written.
 	renamed map[traces.RequestID]traces.RequestID
 }
 
 // replay makes the given moves, and then the first that is possible until none is.
-func replay(pl *plan, buffering bool, path []move) *witness {
+func replay(pl *plan, buffering bool, path []move, budget int64) *witness {
 	w := &witness{machine: newMachine(pl, buffering), returned: map[program.Point][]program.Wait{}}
 	w.onReturn = func(at program.Point, wait program.Wait) { w.returned[at] = append(w.returned[at], wait) }
 	w.settle()
-	for c := newClosure(w.machine); ; {
-		moves := c.smallest()
-		switch {
-		case len(moves) == 0 && w.giveUpPoll():
-		case len(moves) == 0:
-			return w
-		case len(path) > 0:
-			w.apply(path[0])
-			path = path[1:]
-		default:
+	c, strayed := newClosure(w.machine), false
+	for _, mv := range path {
+		for w.scenario && w.mayPoll && len(c.smallest()) == 0 && w.giveUpPoll() {
+		}
+		if !mv.recorded && !strayed {
+			strayed, w.relaxed = true, buffering && w.isAheadOfLibraries()
+		}
+		w.apply(mv)
+	}
+	for w.steps < budget {
+		if moves := c.smallest(); len(moves) > 0 {
 			w.apply(moves[0])
+		} else if !w.giveUpPoll() {
+			break
 		}
 	}
+	return w
+}
+
+// isAheadOfLibraries reports whether some rank has gone on where a real library may keep it: past
+// a collective that another has not entered, or past a large send that nothing has received.
+func (m *machine) isAheadOfLibraries() bool {
+	const alwaysEager = 1 << 10
+	for id := range m.Ops {
+		switch o := &m.Ops[id]; {
+		case o.DoneAt < 0 || o.DoneAt >= m.ranks[o.Rank].at:
+		case o.Round >= 0 && int(m.arrived[o.Round]) < len(m.Rounds[o.Round].Members),
+			o.Side == calltext.Send && o.Matches() && m.ops[id].partner == 0 && o.Bytes > alwaysEager:
+			return true
+		}
+	}
+	return false
 }
 
 func (w *witness) encode() ([]byte, error) {
 	var file bytes.Buffer
 	header := w.Trace.Header
 	header.Kind, header.Payload, header.Stop, header.Processes, header.Live = traces.Simulation, "", nil, nil, false
+	header.Relaxed = w.relaxed
 	out := traces.NewWriter(&file, header)
 	out.CopyTables(&w.Trace.Tables)
 	for r := range rank(len(w.ranks)) {
@@ -73,6 +94,9 @@ func (w *witness) rewrite(at program.Point, e traces.Event) traces.Event {
 	first, end := c.Posted()
 	for id := first; id < end; id++ {
 		w.rewriteSide(id, &e)
+		if w.turns[id] != nil {
+			e.Start = traces.Time(w.ops[id].started) // a rerun reads their order from their times
+		}
 		if e.Call.Nonblocking() || w.Ops[id].Persistent {
 			w.addOutcome(id, int32(id-first), &e)
 		}
@@ -94,11 +118,11 @@ func (w *witness) addOutcome(id opID, slot int32, e *traces.Event) {
 	}
 }
 
-func (w *witness) commRank(o *program.Op, peer rank) traces.CommRank {
+func (m *machine) commRank(o *program.Op, peer rank) traces.CommRank {
 	if o.Comm == traces.World {
 		return traces.CommRank(peer)
 	}
-	return w.Names.Comms.Rank(peer, o.Comm)
+	return m.Names.Comms.Rank(peer, o.Comm)
 }
 
 // rewriteSide follows the program where it aims a call at a wildcard's sender, or sizes a receive from a probe.

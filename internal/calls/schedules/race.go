@@ -1,4 +1,4 @@
-package explore
+package schedules
 
 import (
 	"fmt"
@@ -16,7 +16,7 @@ func (s *search) report(key uint64, sus suspect) {
 		return
 	}
 	s.reported[key] = true
-	w := replay(s.plan, s.m.buffering, s.path)
+	w := replay(s.plan, s.m.buffering, s.path, s.options.Budget/4)
 	s.m.steps += 4 * w.steps
 	file, findings, err := w.judge()
 	if err != nil {
@@ -81,6 +81,9 @@ func (s *search) turningPoint(w *witness, sus suspect) (move, bool) {
 	return move{}, false
 }
 
+func isGrant(mv move) bool      { return mv.recv == noOp && mv.send != noOp }
+func isStrayMatch(mv move) bool { return mv.recv != noOp && !mv.recorded }
+
 func (s *search) word(w *witness, f check.Finding, sus suspect) check.Finding {
 	race := f
 	race.Kind, race.Severity, race.Count = check.Race, check.Warning, 1
@@ -103,6 +106,11 @@ func (s *search) word(w *witness, f check.Finding, sus suspect) check.Finding {
 		if recv.Decided && recv.Source != program.AnyPeer && recv.Source != send.Rank {
 			race.Notes = append(race.Notes, fmt.Sprintf("In the trace the wildcard took rank %d's message.", recv.Source))
 		}
+	}
+	if slices.ContainsFunc(s.path, isGrant) && f.Kind == check.Deadlock && !slices.ContainsFunc(s.path, isStrayMatch) {
+		race.Message = fmt.Sprintf("if the locks are granted in another order, %s (%s)", f.Message, f.Kind)
+		race.Section, race.Rule = "12.5.3", "competing locks may be granted in any order"
+		race.Help = "do not wait for another rank while holding a lock"
 	}
 	if !w.buffering {
 		race.Notes = append(race.Notes, "It also takes a library that does not buffer these sends.")

@@ -1,4 +1,4 @@
-package explore
+package schedules
 
 import (
 	"github.com/rndv-project/rndv/internal/calls/calltext"
@@ -10,6 +10,7 @@ import (
 // mailbox holds the unmatched receives of one rank on one communicator, and the unmatched sends to it by sender.
 type mailbox struct {
 	receives queue
+	named    cell     // how many of those have no choice to make
 	lanes    []*queue // as the plan's senders
 }
 
@@ -59,6 +60,8 @@ func (m *machine) post(id opID) {
 	if r := &m.ranks[o.Rank]; m.branches(id) {
 		m.set(&r.wildcards, r.wildcards+1)
 		m.listChooser(o.Rank)
+	} else {
+		m.set(&m.mailbox(s.box).named, m.mailbox(s.box).named+1)
 	}
 	m.tryMatch(id)
 }
@@ -67,9 +70,11 @@ func (m *machine) arrive(o *program.Op) {
 	round := &m.Rounds[o.Round]
 	m.set(&m.arrived[o.Round], m.arrived[o.Round]+1)
 	flow := mpi.Of(o.Name).Flow
-	othersMayLeave := o.Rank == o.Target || flow.IsPrefix() || flow == mpi.Neighbors
+	isLeaf := (flow == mpi.RootToAll || flow == mpi.AllToRoot) && o.Rank != o.Target && !round.Inter() && !round.IsSparse()
+	othersMayLeave := m.buffering && !m.IsBarrier(o) && !isLeaf
 	if othersMayLeave || int(m.arrived[o.Round]) == len(round.Members) {
 		for _, id := range round.Ops {
+			m.steps++
 			m.wake(m.Ops[id].Rank)
 		}
 	}
@@ -155,12 +160,8 @@ func (m *machine) tryMatch(recv opID) bool {
 func (m *machine) match(send, recv opID) {
 	o, box := &m.Ops[recv], m.ops[recv].box
 	m.steps++
-	m.remove(&m.mailbox(box).receives, recv)
+	m.unpost(recv)
 	m.set(&m.ops[recv].partner, cell(send+1))
-	m.wake(o.Rank)
-	if r := &m.ranks[o.Rank]; m.branches(recv) {
-		m.set(&r.wildcards, r.wildcards-1)
-	}
 	if m.roles[recv].served && send != o.Partner {
 		m.toggle(redirected, int32(recv), int32(send))
 	}
@@ -178,10 +179,34 @@ func (m *machine) match(send, recv opID) {
 	}
 }
 
-// choose gives a wildcard a message, and lets the receives behind it have those that it had claimed.
+func (m *machine) unpost(recv opID) {
+	box, r := m.mailbox(m.ops[recv].box), m.Ops[recv].Rank
+	m.remove(&box.receives, recv)
+	m.wake(r)
+	if m.branches(recv) {
+		m.set(&m.ranks[r].wildcards, m.ranks[r].wildcards-1)
+	} else {
+		m.set(&box.named, box.named-1)
+	}
+}
+
+// choose gives a wildcard a message.
 func (m *machine) choose(send, recv opID) {
 	m.match(send, recv)
-	for later := m.mailbox(m.ops[recv].box).receives.first(); later != noOp; {
+	m.matchBehind(recv)
+}
+
+// withdraw cancels a receive.
+func (m *machine) withdraw(recv opID) {
+	m.unpost(recv)
+	m.set(&m.ops[recv].withdrawn, 1)
+	m.matchBehind(recv)
+}
+
+// matchBehind lets the receives behind one that has gone have the messages that it had claimed.
+func (m *machine) matchBehind(recv opID) {
+	box := m.mailbox(m.ops[recv].box)
+	for later := box.receives.first(); later != noOp && box.named > 0; m.steps++ {
 		next := m.after(later)
 		m.tryMatch(later)
 		later = next

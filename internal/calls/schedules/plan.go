@@ -1,4 +1,4 @@
-package explore
+package schedules
 
 import (
 	"github.com/rndv-project/rndv/internal/calls/calltext"
@@ -17,12 +17,24 @@ const noOp = program.NoOp
 type plan struct {
 	*program.Program
 	scenario bool
-	roles    []role // by operation
-	boxes    []box
-	boxOf    map[boxKey]int32
+	// everyChoice is for a walker: nothing is chosen unasked, and nothing is guessed about the program.
+	everyChoice bool
+	roles       []role // by operation
+	boxes       []box
+	boxOf       map[boxKey]int32
 	// fixedChoice holds the wait-any and wait-some calls that keep the trace's choice.
 	fixedChoice       map[program.Point]bool
+	drains            map[program.Point]bool
 	choices, followed int64
+
+	turns     map[opID]*turn
+	releases  map[program.Point]*turn
+	resources []resource
+	mayPoll   bool
+	cancels   map[program.Point]opID
+	// unforcible has calls whose outcome may differ, and that no rerun can steer.
+	unforcible []program.Point
+	siteNames  []uint64
 }
 
 // role is an operation's part in the search.
@@ -33,7 +45,11 @@ type role struct {
 	// served marks a wildcard that the program acts on, here or at the same place in another iteration.
 	served bool
 	// sized marks a receive that the program sized from a probe, and would have sized otherwise for another message.
-	sized bool
+	sized            bool
+	anonymous, blind bool // see findBlind
+	// serial counts a send's forerunners to the same mailbox, and ordinal its rank's calls before it, failed polls aside.
+	serial  int32
+	ordinal uint32
 	// run counts the receives from this one on that are alike and follow each other directly.
 	run int32
 }
@@ -47,6 +63,7 @@ type boxKey struct {
 type box struct {
 	senders []sender
 	place   map[rank]int32 // in senders
+	byTag   map[int32]int  // how many of them send with each
 }
 
 // sender says until when a rank may still send to a mailbox.
@@ -54,25 +71,45 @@ type sender struct {
 	rank    rank
 	last    int32 // the index of its last such call
 	lastTag map[int32]int32
+	sent    int32
 }
 
-func newPlan(p *program.Program) *plan {
+func newPlan(p *program.Program, everyChoice bool) *plan {
 	pl := &plan{
 		Program: p, scenario: p.Trace.Kind == traces.Scenario, roles: make([]role, len(p.Ops)),
-		boxOf: map[boxKey]int32{}, fixedChoice: map[program.Point]bool{},
+		boxOf: map[boxKey]int32{}, fixedChoice: map[program.Point]bool{}, drains: map[program.Point]bool{},
+		everyChoice: everyChoice, cancels: map[program.Point]opID{}, siteNames: make([]uint64, len(p.Trace.Sites)),
 	}
 	for i := range p.Ops {
 		o, role := &p.Ops[i], &pl.roles[i]
 		role.follows = noOp
+		if o.CancelTried && o.Takes && o.Matches() {
+			pl.cancels[program.Point{Rank: o.Rank, Index: o.CancelAt}] = opID(i)
+		} else if o.CancelTried && o.Side == calltext.Send {
+			pl.unforcible = append(pl.unforcible, program.Point{Rank: o.Rank, Index: o.CancelAt})
+		}
 		switch {
 		case !o.Matches():
 		case o.Side == calltext.Send:
 			role.box = pl.noteSend(o, o.Target)
+			s := &pl.boxes[role.box].senders[pl.boxes[role.box].place[o.Rank]]
+			role.serial, s.sent = s.sent, s.sent+1
 		default:
 			role.box = pl.box(o.Comm, o.Rank)
 		}
 	}
-	if !pl.scenario {
+	for r := range rank(len(p.Calls)) {
+		pl.findDrains(r)
+		for index := range p.Calls[r] {
+			pl.mayPoll = pl.mayPoll || p.Calls[r][index].Name.Polls()
+			if c := &p.Calls[r][index]; c.Open && c.Name.Chooses() && !c.Missed {
+				pl.unforcible = append(pl.unforcible, program.Point{Rank: r, Index: int32(index)})
+			}
+		}
+	}
+	pl.findTurns()
+	pl.findBlind()
+	if !pl.scenario && !everyChoice {
 		for r := range p.Calls {
 			pl.findDependence(rank(r))
 		}
@@ -85,7 +122,7 @@ func newPlan(p *program.Program) *plan {
 func (pl *plan) box(comm traces.CommID, owner rank) int32 {
 	id, ok := pl.boxOf[boxKey{comm, owner}]
 	if !ok {
-		id, pl.boxes = int32(len(pl.boxes)), append(pl.boxes, box{place: map[rank]int32{}})
+		id, pl.boxes = int32(len(pl.boxes)), append(pl.boxes, box{place: map[rank]int32{}, byTag: map[int32]int{}})
 		pl.boxOf[boxKey{comm, owner}] = id
 	}
 	return id
@@ -100,108 +137,48 @@ func (pl *plan) noteSend(o *program.Op, to rank) int32 {
 		b.place[o.Rank] = place
 	}
 	s := &b.senders[place]
+	if _, sends := s.lastTag[o.Tag]; !sends {
+		b.byTag[o.Tag]++
+	}
 	s.last, s.lastTag[o.Tag] = max(s.last, o.Index), max(s.lastTag[o.Tag], o.Index)
 	return id
 }
 
 func anySource(o *program.Op) bool { return o.Matches() && o.Target == program.AnyPeer }
 
-// findDependence looks for calls whose peer is the sender that the rank's latest choice brought.
-func (pl *plan) findDependence(r rank) {
-	var wildcards []opID // that the latest call with any completed
-	var probe = noOp
-	chooser, chosen := program.Point{Index: -1}, map[rank]bool{}
-	for index := range pl.Calls[r] {
-		c, at := &pl.Calls[r][index], program.Point{Rank: r, Index: int32(index)}
-		first, end := c.Posted()
-		for id := first; id < end; id++ {
-			o := &pl.Ops[id]
-			if !o.Matches() {
-				continue
-			}
-			if chosen[o.Target] {
-				pl.fixedChoice[chooser] = true
-			}
-			for _, w := range wildcards {
-				if pl.Ops[w].Source == o.Target {
-					pl.roles[id].follows, pl.roles[w].served = w, true
-				}
-			}
-			pl.roles[id].sized = o.Takes && (o.Name.Probes() || (probe != noOp && pl.Ops[probe].Source == o.Target))
-			if o.Name.Probes() && !o.Takes {
-				probe = id
-			} else if pl.roles[id].sized {
-				probe = noOp
-			}
-		}
-		fresh := true
-		for _, w := range pl.Waits(c) {
-			o := &pl.Ops[w.Op]
-			if c.Name.Chooses() && (o.Persistent || c.Name == traces.Waitsome || c.Name.Polls()) {
-				pl.fixedChoice[at] = true
-			}
-			if w.Chosen && c.Name.Chooses() {
-				if chooser != at {
-					clear(chosen)
-				}
-				chooser, chosen[o.Source] = at, true
-			}
-			if w.Chosen && anySource(o) && o.Decided {
-				if fresh {
-					wildcards, fresh = wildcards[:0], false
-				}
-				wildcards = append(wildcards[:min(len(wildcards), 63)], w.Op)
-			}
-		}
-	}
+// hasRivals reports whether more than one rank sends messages that fit a wildcard.
+func (pl *plan) hasRivals(id opID) bool {
+	b, tag := &pl.boxes[pl.roles[id].box], pl.Ops[id].Tag
+	return tag == traces.AnyTag && len(b.senders) > 1 || b.byTag[tag] > 1
 }
 
-// spreadServing marks every wildcard of a loop if any one of them is acted on:
-// a server that answers requests need not answer a farewell.
-func (pl *plan) spreadServing() {
-	type place struct {
-		rank rank
-		site traces.SiteID
-		box  int32
-		tag  int32
+// siteName is the same for a place in the program in each of its traces.
+func (pl *plan) siteName(id traces.SiteID) uint64 {
+	if site := &pl.Trace.Sites[id]; pl.siteNames[id] == 0 {
+		pl.siteNames[id] = mix(uint64(traces.Digest([]byte(site.String())))<<32 + uint64(site.Offset) + 1)
 	}
-	placeOf := func(id int) place {
-		o := &pl.Ops[id]
-		return place{o.Rank, pl.At(o.Point()).Site, pl.roles[id].box, o.Tag}
-	}
-	served := map[place]bool{}
-	for id := range pl.Ops {
-		if pl.roles[id].served {
-			served[placeOf(id)] = true
-		}
-	}
-	for id := range pl.Ops {
-		if anySource(&pl.Ops[id]) && pl.Ops[id].Decided && served[placeOf(id)] {
-			pl.roles[id].served = true
-			pl.followed++
-		}
-	}
-}
-
-// chosenFor reports whether the recording gave a message to a receive that did not name its sender.
-func (pl *plan) chosenFor(send opID) bool {
-	taker := pl.Ops[send].Partner
-	return taker != noOp && (anySource(&pl.Ops[taker]) || pl.roles[taker].follows != noOp)
+	return pl.siteNames[id]
 }
 
 // branches reports whether it matters which sender a receive or probe takes.
 func (pl *plan) branches(id opID) bool {
 	o := &pl.Ops[id]
+	if pl.everyChoice {
+		return anySource(o) || o.CancelTried && o.Takes && o.Matches()
+	}
 	return anySource(o) && (o.Takes || pl.roles[id].served)
 }
 
 // choosesFreely reports whether the search decides what a wait-any or wait-some returns.
 func (pl *plan) choosesFreely(at program.Point) bool {
 	c := pl.At(at)
-	return c.Name.Chooses() && !c.Missed && !c.Open && !pl.fixedChoice[at]
+	return c.Name.Chooses() && !c.Missed && !c.Open && !pl.fixedChoice[at] && !pl.everyChoice
 }
 
 func (pl *plan) countChoices() {
+	for _, t := range pl.turns {
+		pl.choices += int64(bit(t.free))
+	}
 	for id := opID(len(pl.Ops)) - 1; id >= 0; id-- {
 		if !pl.branches(id) {
 			continue

@@ -1,4 +1,4 @@
-package explore
+package schedules
 
 import (
 	"slices"
@@ -15,13 +15,15 @@ type machine struct {
 	trail
 	buffering bool
 
-	ranks     []rankState
-	ops       []opState
-	mailboxes []*mailbox
-	arrived   []cell // by round
-	choosers  queueOfRanks
-	awake     []rank
-	steps     int64
+	ranks          []rankState
+	ops            []opState
+	mailboxes      []*mailbox
+	arrived        []cell // by round
+	resourceStates []resourceState
+	grants         cell
+	choosers       queueOfRanks
+	awake          []rank
+	steps          int64
 
 	// onMatch hears of each message that is matched, and onReturn of each operation that a call completes.
 	onMatch  func(send, recv opID)
@@ -50,6 +52,7 @@ func newMachine(pl *plan, buffering bool) *machine {
 	m := &machine{
 		plan: pl, buffering: buffering,
 		ranks: make([]rankState, len(pl.Calls)), ops: make([]opState, len(pl.Ops)), arrived: make([]cell, len(pl.Rounds)),
+		resourceStates: make([]resourceState, len(pl.resources)),
 	}
 	owned := make([]bool, len(pl.boxes))
 	for id := range pl.Ops {
@@ -101,8 +104,11 @@ func (m *machine) enter(r rank) bool {
 	if c.Name == traces.Mrecv || c.Name == traces.Imrecv {
 		m.startMatched(r, c)
 	}
-	if m.choosesFreely(m.point(r)) {
+	if t := m.awaitedTurn(r); m.choosesFreely(m.point(r)) || t != nil && t.free {
 		m.listChooser(r)
+	}
+	if len(m.releases) > 0 && m.releases[m.point(r)] != nil {
+		m.addHolders(m.releases[m.point(r)], -1)
 	}
 	return true
 }
@@ -147,7 +153,7 @@ func (m *machine) complete(id opID) bool {
 	case !o.Matches():
 		return true
 	case o.Side != calltext.Send:
-		return s.partner != 0
+		return s.partner != 0 || s.withdrawn != 0
 	case o.Mode == traces.Buffered || (m.buffering && o.Mode != traces.Synchronous):
 		return true
 	}
@@ -160,15 +166,11 @@ func (m *machine) mayLeaveRound(o *program.Op) bool {
 		return true
 	}
 	isAbsent := func(source rank) bool {
+		m.steps++
 		part := m.PartOf(source, o)
 		return part == noOp || m.ops[part].posted == 0
 	}
-	if !m.buffering {
-		return false
-	}
-	sources := m.Sources(o)
-	needsAll := len(sources) == len(round.Members) && mpi.Of(o.Name).Flow != mpi.Neighbors
-	return !needsAll && !slices.ContainsFunc(sources, isAbsent)
+	return m.buffering && !m.IsBarrier(o) && !slices.ContainsFunc(m.Sources(o), isAbsent)
 }
 
 // blocks reports whether a call waits for w whatever the search chooses.
@@ -181,7 +183,17 @@ func (m *machine) mayReturn(r rank) bool {
 	c := m.At(at)
 	waits := m.Waits(c)
 	if m.choosesFreely(at) {
-		return m.returnsUnasked(at, waits)
+		return m.drains[at] && m.drainOne(at, waits) || m.returnsUnasked(at, waits)
+	}
+	if t := m.awaitedTurn(r); t != nil {
+		if t.free || !m.isDue(t) {
+			return false
+		}
+		m.grant(t)
+	}
+	if m.everyChoice && c.Name == traces.Cancel {
+		recv, isChoice := m.cancels[at]
+		return !isChoice || m.complete(recv)
 	}
 	done := s.waited
 	for int(done) < len(waits) && (!m.blocks(c, waits[done]) || m.complete(m.meant(waits[done].Op))) {
@@ -197,7 +209,7 @@ func (m *machine) mayReturn(r rank) bool {
 func (m *machine) returnsUnasked(at program.Point, waits []program.Wait) bool {
 	var only []program.Wait
 	for i, w := range waits {
-		if m.ops[w.Op].consumed != 0 {
+		if m.steps++; m.ops[w.Op].consumed != 0 {
 			continue
 		}
 		if only != nil && only[0].Slot != w.Slot {

@@ -1,4 +1,4 @@
-package explore
+package schedules
 
 import (
 	"cmp"
@@ -51,7 +51,6 @@ func (s *search) run() {
 			}
 		}
 	}
-	s.Complete = !s.stopped
 }
 
 func (s *search) pass(buffering bool, strays int32) {
@@ -75,7 +74,7 @@ func (s *search) make(mv move) {
 
 // visit searches from the machine's state, and leaves the machine wherever it ends. trunk says that the path has not strayed yet.
 func (s *search) visit(strays int32, trunk bool) {
-	for m := s.m; !s.stopped; {
+	for m := s.m; !s.stopped; s.spent() {
 		s.reportSuspects()
 		moves := s.closure.smallest()
 		if len(moves) == 0 {
@@ -86,7 +85,6 @@ func (s *search) visit(strays int32, trunk bool) {
 			}
 			continue
 		}
-		s.spent()
 		if len(moves) > 1 {
 			if before, ok := s.seen[m.hash]; ok && before >= strays && !trunk {
 				return
@@ -97,8 +95,8 @@ func (s *search) visit(strays int32, trunk bool) {
 				continue
 			}
 		}
-		for _, mv := range moves[1:] {
-			s.stray(mv, strays, trunk)
+		for i := 1; i < len(moves) && !s.stopped; i++ {
+			s.stray(moves[i], strays, trunk)
 		}
 		s.make(moves[0])
 	}
@@ -123,12 +121,13 @@ func (s *search) stray(mv move, strays int32, trunk bool) {
 	s.visit(strays, false)
 	s.m.undo(before)
 	s.path, s.suspects = s.path[:length], nil
+	s.spent()
 }
 
 func (s *search) spent() {
 	const reportEvery = 200_000
 	if s.m.steps >= s.options.Budget {
-		s.stop("the budget ran out")
+		s.stop(BudgetSpent)
 	}
 	if s.options.Progress != nil && s.m.steps >= s.progress+reportEvery {
 		s.progress = s.m.steps
@@ -141,7 +140,7 @@ func (s *search) spent() {
 // same state, and one will do. It reports whether that was so.
 func (s *search) takeRun(moves []move) bool {
 	m, first := s.m, moves[0].recv
-	if first == noOp || m.roles[first].run < 2 || slices.ContainsFunc(moves, func(mv move) bool { return mv.recv != first }) {
+	if first == noOp || len(m.turns) > 0 || m.roles[first].run < 2 || slices.ContainsFunc(moves, func(mv move) bool { return mv.recv != first }) {
 		return false
 	}
 	last := first + opID(m.roles[first].run) - 1
@@ -152,13 +151,12 @@ func (s *search) takeRun(moves []move) bool {
 	before, length, limit := m.mark(), len(s.path), r.limit
 	r.limit = max(o.Index, o.DoneAt) + 1
 	recv := first
-	for ; recv <= last; recv++ {
-		s.closure.reset()
-		s.closure.addWildcard(recv)
-		if len(s.closure.moves) == 0 {
+	for lane := 0; recv <= last && m.steps < s.options.Budget; recv++ {
+		send := m.anyCandidate(recv, &lane)
+		if send == noOp {
 			break
 		}
-		s.make(s.closure.moves[max(0, slices.IndexFunc(s.closure.moves, func(mv move) bool { return mv.recorded }))])
+		s.make(move{o.Rank, recv, send, 0, send == m.Ops[recv].Partner})
 	}
 	exhausted := recv > last && r.wildcards == 0 && s.nothingMoreFor(last)
 	r.limit = limit
@@ -170,6 +168,22 @@ func (s *search) takeRun(moves []move) bool {
 	m.undo(before)
 	s.path, s.suspects, s.untried[last] = s.path[:length], nil, true
 	return false
+}
+
+// anyCandidate returns a message for a wildcard: the trace's, or else the first from a given lane on, and round again.
+func (m *machine) anyCandidate(recv opID, lane *int) opID {
+	box := m.ops[recv].box
+	if own := m.Ops[recv].Partner; own != noOp && m.candidate(recv, m.lane(box, m.Ops[own].Rank)) == own {
+		return own
+	}
+	lanes := m.mailbox(box).lanes
+	for range lanes {
+		if m.steps++; m.candidate(recv, lanes[*lane]) != noOp {
+			return m.candidate(recv, lanes[*lane])
+		}
+		*lane = (*lane + 1) % len(lanes)
+	}
+	return noOp
 }
 
 // nothingMoreFor reports whether no further message can fit a receive while its rank stands still.
@@ -197,10 +211,7 @@ func (m *machine) giveUpPoll() bool {
 			continue
 		}
 		if first, end := m.At(m.point(r)).Posted(); first < end {
-			m.remove(&m.mailbox(m.ops[first].box).receives, first)
-			if s := &m.ranks[r]; m.branches(first) {
-				m.set(&s.wildcards, s.wildcards-1)
-			}
+			m.unpost(first)
 			m.set(&m.ops[first].consumed, 1)
 		}
 		m.skip(r)
@@ -271,6 +282,9 @@ func (s *search) judgeEnd() {
 func (m *machine) heldByTrace(r rank) bool {
 	at := m.point(r)
 	c := m.At(at)
+	if t := m.awaitedTurn(r); t != nil {
+		return !t.free
+	}
 	return c.Name.Polls() || slices.ContainsFunc(m.Waits(c), func(w program.Wait) bool {
 		id := m.meant(w.Op)
 		return m.Ops[id].CancelTried || (c.Name.Chooses() && m.ops[w.Op].consumed == 0 && (c.Open || m.complete(id)))

@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -44,7 +45,8 @@ type mailbox struct {
 	// first has the earliest channels, which for most programs are all. They are quicker to search than a map.
 	first    [8]channel
 	inFirst  int
-	channels map[uint64]*channel // the others
+	channels map[uint64]*channel  // the others
+	byTag    map[int32][]*channel // the same, once a pattern with a tag has been looked for
 	senders  map[traces.CommRank]*sender
 	sweepAt  int
 	probes   []*op // that the rank's threads are blocked in
@@ -106,9 +108,12 @@ func (m *mailbox) newChannel(key uint64) *channel {
 	if len(m.channels) >= m.sweepAt {
 		// Some programs never use a tag twice.
 		maps.DeleteFunc(m.channels, func(_ uint64, ch *channel) bool { return ch.head == nil })
-		m.sweepAt = 2*(len(m.channels)+len(m.senders)) + 64
+		m.sweepAt, m.byTag = 2*(len(m.channels)+len(m.senders))+64, nil
 	}
 	m.channels[key] = new(channel)
+	if m.byTag != nil {
+		m.byTag[int32(key)] = append(m.byTag[int32(key)], m.channels[key])
+	}
 	return m.channels[key]
 }
 
@@ -120,6 +125,27 @@ func (m *mailbox) eachChannel(yield func(*channel) bool) {
 		}
 	}
 	maps.Values(m.channels)(yield)
+}
+
+// channelsFor visits at least those that fit a pattern.
+func (m *mailbox) channelsFor(pattern envelope) iter.Seq[*channel] {
+	if pattern.tag == traces.AnyTag || len(m.channels) == 0 {
+		return m.eachChannel
+	}
+	if m.byTag == nil {
+		m.byTag = map[int32][]*channel{}
+		for key, ch := range m.channels {
+			m.byTag[int32(key)] = append(m.byTag[int32(key)], ch)
+		}
+	}
+	return func(yield func(*channel) bool) {
+		for i := range m.first {
+			if !yield(&m.first[i]) {
+				return
+			}
+		}
+		slices.Values(m.byTag[pattern.tag])(yield)
+	}
 }
 
 func (ch *channel) holdsSends() bool    { return ch.head != nil && ch.head.side == sendSide }
@@ -166,7 +192,7 @@ func (ch *channel) pop() *op {
 // unmatched returns the queued sends or receives that a pattern meets, by source and then in the order of posting.
 func (m *mailbox) unmatched(sends bool, pattern envelope) []*op {
 	var list []*op
-	for ch := range m.eachChannel {
+	for ch := range m.channelsFor(pattern) {
 		if ch.head != nil && ch.holdsSends() == sends && pattern.takes(ch.head.envelope) {
 			for o := ch.head; o != nil; o = o.next {
 				list = append(list, o)
@@ -181,7 +207,7 @@ func (m *mailbox) unmatched(sends bool, pattern envelope) []*op {
 
 // offers reports whether a queued message fits the pattern.
 func (m *mailbox) offers(pattern envelope) bool {
-	for ch := range m.eachChannel {
+	for ch := range m.channelsFor(pattern) {
 		if ch.holdsSends() && pattern.takes(ch.head.envelope) {
 			return true
 		}

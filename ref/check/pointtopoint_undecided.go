@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rndv-project/rndv/traces"
@@ -191,12 +192,15 @@ func (c *checker) decideHeld(m *member, giveUp bool) {
 	m.held = nil
 	for _, o := range held {
 		o.queued = false
+		if o.envelope.hasWildcard() && (giveUp || m.meetsUnpaired(o.envelope)) {
+			c.receiveUnpaired(o)
+			c.recycle(o)
+			continue
+		}
 		switch first := m.firstOfEach(o.envelope); {
 		case !o.envelope.hasWildcard() && (len(first) > 0 || !m.holdsBack(o)):
 			c.receiveExact(o)
 			continue
-		case o.envelope.hasWildcard() && (giveUp || m.meetsUnpaired(o.envelope)):
-			c.receiveUnpaired(o)
 		case len(first) == 0 && m.isUnpaired(o.envelope):
 			c.receiveUnpaired(o)
 		case len(first) == 0:
@@ -217,13 +221,32 @@ func (c *checker) decideHeld(m *member, giveUp bool) {
 
 // firstOfEach returns, for each source, the oldest queued message that fits the pattern.
 func (m *member) firstOfEach(pattern envelope) []*op {
-	if !pattern.hasWildcard() {
-		if ch := m.channel(pattern); ch.holdsSends() {
-			return []*op{ch.head}
+	var first []*op
+	add := func(o *op) {
+		if o != nil && o.side == sendSide && pattern.takes(o.envelope) {
+			first = append(first, o)
 		}
-		return nil
 	}
-	return slices.CompactFunc(m.unmatched(true, pattern), func(a, b *op) bool { return a.owner == b.owner })
+	switch from := m.senders[pattern.source]; {
+	case !pattern.hasWildcard():
+		add(m.channel(pattern).head)
+		return first
+	case pattern.tag != traces.AnyTag:
+		for ch := range m.channelsFor(pattern) {
+			add(ch.head)
+		}
+	case pattern.source == traces.AnySource:
+		for _, from := range m.senders {
+			add(from.oldest)
+		}
+	case from != nil:
+		add(from.oldest)
+	}
+	if slices.ContainsFunc(first, func(o *op) bool { return o.owner.thread != nil }) { // each thread has an oldest
+		return slices.CompactFunc(m.unmatched(true, pattern), func(a, b *op) bool { return a.owner == b.owner })
+	}
+	slices.SortFunc(first, func(a, b *op) int { return cmp.Compare(a.envelope.source, b.envelope.source) })
+	return first
 }
 
 // judgeEveryCandidate reports a wildcard that is too small for whichever message it took, or of

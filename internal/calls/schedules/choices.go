@@ -137,12 +137,11 @@ func (c *closure) addChoices(r rank) {
 
 func (c *closure) addWildcard(recv opID) {
 	m := c.m
-	o, box := &m.Ops[recv], m.ops[recv].box
-	for i, lane := range m.mailbox(box).lanes {
-		m.steps++
+	o := &m.Ops[recv]
+	for from, lane := range m.lanesFor(recv) {
 		switch send := m.candidate(recv, lane); {
 		case send == noOp:
-			c.holdSender(&m.boxes[box].senders[i], m.ops[recv].tag)
+			c.holdSender(from, m.ops[recv].tag)
 		case m.allows(recv, send):
 			c.moves = append(c.moves, move{o.Rank, recv, send, 0, send == o.Partner})
 		default:

@@ -1,6 +1,8 @@
 package schedules
 
 import (
+	"iter"
+
 	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/internal/calls/program"
 	"github.com/rndv-project/rndv/internal/mpi"
@@ -32,6 +34,21 @@ func (m *machine) lane(box int32, from rank) *queue {
 		return nil
 	}
 	return m.mailbox(box).lanes[place]
+}
+
+// lanesFor visits the queue of each sender that may have a message for a receive.
+func (m *machine) lanesFor(recv opID) iter.Seq2[*sender, *queue] {
+	return func(yield func(*sender, *queue) bool) {
+		box, tag := m.ops[recv].box, m.ops[recv].tag
+		if m.followed > 0 { // a reply may have another tag than in the trace
+			tag = traces.AnyTag
+		}
+		for _, place := range m.boxes[box].byTag[tag] {
+			if m.steps++; !yield(&m.boxes[box].senders[place], m.mailbox(box).lanes[place]) {
+				return
+			}
+		}
+	}
 }
 
 func (m *machine) post(id opID) {
@@ -144,7 +161,7 @@ func (m *machine) tryMatch(recv opID) bool {
 	case rank(s.peer) != program.AnyPeer:
 		send = m.candidate(recv, m.lane(s.box, rank(s.peer)))
 	default: // a probe whose answer the program ignores
-		for _, lane := range m.mailbox(s.box).lanes {
+		for _, lane := range m.lanesFor(recv) {
 			send = m.candidate(recv, lane)
 			if send != noOp {
 				break

@@ -62,8 +62,8 @@ type boxKey struct {
 // box is one rank's mailbox on one communicator.
 type box struct {
 	senders []sender
-	place   map[rank]int32 // in senders
-	byTag   map[int32]int  // how many of them send with each
+	place   map[rank]int32    // in senders
+	byTag   map[int32][]int32 // the places of those that send with each, and under AnyTag of all
 }
 
 // sender says until when a rank may still send to a mailbox.
@@ -122,7 +122,7 @@ func newPlan(p *program.Program, everyChoice bool) *plan {
 func (pl *plan) box(comm traces.CommID, owner rank) int32 {
 	id, ok := pl.boxOf[boxKey{comm, owner}]
 	if !ok {
-		id, pl.boxes = int32(len(pl.boxes)), append(pl.boxes, box{place: map[rank]int32{}, byTag: map[int32]int{}})
+		id, pl.boxes = int32(len(pl.boxes)), append(pl.boxes, box{place: map[rank]int32{}, byTag: map[int32][]int32{}})
 		pl.boxOf[boxKey{comm, owner}] = id
 	}
 	return id
@@ -134,11 +134,11 @@ func (pl *plan) noteSend(o *program.Op, to rank) int32 {
 	place, ok := b.place[o.Rank]
 	if !ok {
 		place, b.senders = int32(len(b.senders)), append(b.senders, sender{rank: o.Rank, lastTag: map[int32]int32{}})
-		b.place[o.Rank] = place
+		b.place[o.Rank], b.byTag[traces.AnyTag] = place, append(b.byTag[traces.AnyTag], place)
 	}
 	s := &b.senders[place]
 	if _, sends := s.lastTag[o.Tag]; !sends {
-		b.byTag[o.Tag]++
+		b.byTag[o.Tag] = append(b.byTag[o.Tag], place)
 	}
 	s.last, s.lastTag[o.Tag] = max(s.last, o.Index), max(s.lastTag[o.Tag], o.Index)
 	return id
@@ -148,8 +148,7 @@ func anySource(o *program.Op) bool { return o.Matches() && o.Target == program.A
 
 // hasRivals reports whether more than one rank sends messages that fit a wildcard.
 func (pl *plan) hasRivals(id opID) bool {
-	b, tag := &pl.boxes[pl.roles[id].box], pl.Ops[id].Tag
-	return tag == traces.AnyTag && len(b.senders) > 1 || b.byTag[tag] > 1
+	return len(pl.boxes[pl.roles[id].box].byTag[pl.Ops[id].Tag]) > 1
 }
 
 // siteName is the same for a place in the program in each of its traces.

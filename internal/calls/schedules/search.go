@@ -190,15 +190,14 @@ func (m *machine) anyCandidate(recv opID, lane *int) opID {
 func (s *search) nothingMoreFor(recv opID) bool {
 	m, c := s.m, s.closure
 	c.reset()
-	box := m.ops[recv].box
-	for i, lane := range m.mailbox(box).lanes {
+	for from, lane := range m.lanesFor(recv) {
 		for send := lane.first(); send != noOp; send = m.after(send) {
 			m.steps++
 			if m.fits(recv, send) {
 				return false
 			}
 		}
-		c.holdSender(&m.boxes[box].senders[i], m.ops[recv].tag)
+		c.holdSender(from, m.ops[recv].tag)
 	}
 	c.finish()
 	return len(c.moves) == 0

@@ -337,8 +337,7 @@ func (w *walker) otherOptions(c *choice, own option) (others []option) {
 }
 
 func (w *walker) candidates(recv opID) (sends []opID) {
-	for _, lane := range w.mailbox(w.ops[recv].box).lanes {
-		w.steps++
+	for _, lane := range w.lanesFor(recv) {
 		if send := w.candidate(recv, lane); send != noOp {
 			sends = append(sends, send)
 		}

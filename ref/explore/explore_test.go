@@ -128,6 +128,30 @@ func TestFollowsWhatTheProgramActsOn(t *testing.T) {
 	}
 }
 
+// Rank 0 asks rank 3 for more only after a message with tag 1, which the trace cannot show.
+func TestAnEventLoopRaisesNoRace(t *testing.T) {
+	const event = "irecv peer=any tag=any request=0; test request=0 got="
+	result, races, _ := search(t, naive.Script(recorded, event+"1/1/1; recv peer=3 tag=9;"+event+"2/2/1; finalize",
+		"ssend peer=0 tag=1; send peer=3; finalize", "send peer=0 tag=2; finalize", "recv peer=1; send peer=0 tag=9; finalize"), explore.Options{})
+	if len(races) > 0 || result.Complete {
+		t.Errorf("%+v, races %v", result, races)
+	}
+}
+
+func TestManySendersCostLittle(t *testing.T) {
+	const senders = 3000
+	for _, tagged := range []int{0, 1} {
+		calls := make([]string, 1+senders)
+		for i := range senders {
+			calls[0] += fmt.Sprintf("recv peer=any tag=%d;", i*tagged)
+			calls[1+i] = fmt.Sprintf("send peer=0 tag=%d", i*tagged)
+		}
+		if result, _, _ := search(t, naive.Script("", calls...), explore.Options{Budget: 100 * senders}); !result.Complete {
+			t.Errorf("%+v", result)
+		}
+	}
+}
+
 func TestFindsAStolenMessage(t *testing.T) {
 	for name, first := range map[string]string{
 		"receive":           "recv peer=any got=1/0/1",

@@ -99,6 +99,22 @@ func (pl *plan) findDependence(r rank) {
 	}
 }
 
+// findEventLoops takes a rank that polls for a wildcard, or cancels one, to act on whatever reaches that mailbox.
+func (pl *plan) findEventLoops() {
+	loops := map[int32]bool{}
+	for id := range pl.Ops {
+		o := &pl.Ops[id]
+		if o.Takes && o.Target == program.AnyPeer && (o.CancelTried || o.DoneAt >= 0 && pl.Calls[o.Rank][o.DoneAt].Name.Polls()) {
+			loops[pl.box(o.Comm, o.Rank)] = true
+		}
+	}
+	for id := range pl.Ops {
+		if o, role := &pl.Ops[id], &pl.roles[id]; anySource(o) && o.Decided && loops[role.box] && !role.anonymous {
+			role.served = true
+		}
+	}
+}
+
 // spreadServing marks every wildcard of a loop if any one of them is acted on:
 // a server that answers requests need not answer a farewell.
 func (pl *plan) spreadServing() {

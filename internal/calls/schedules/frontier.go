@@ -342,7 +342,7 @@ func (c *candidate) replay() {
 // Left says what the search has not covered.
 type Left struct {
 	// Orders counts those that the runs so far point to, each of which may lead to more.
-	// Untried has a call for each kind of them that no run has tried; the others repeat a tried one at another rank or iteration.
+	// Untried has places with a kind of them that no run has tried; without any, all repeat a tried one at another rank or iteration.
 	Orders  int
 	Untried []OpenChoice
 	// Gaps are the choices that no more runs would settle.
@@ -351,11 +351,15 @@ type Left struct {
 
 // Left drops the orders that later runs have covered, and counts the rest.
 func (f *Frontier) Left() Left {
-	left := Left{Orders: f.dropped, Gaps: f.gaps}
+	left, listed := Left{Orders: f.dropped, Gaps: f.gaps}, map[uint64]bool{}
 	for _, k := range f.kinds {
 		k.waiting = slices.DeleteFunc(k.waiting, f.isCovered)
-		if left.Orders += len(k.waiting); len(k.waiting) > 0 && k.tried == 0 {
-			c := k.waiting[0]
+		if left.Orders += len(k.waiting); len(k.waiting) == 0 || k.tried > 0 {
+			continue
+		}
+		c := k.waiting[0]
+		if place := c.from.placeOf(c.option.choice); !listed[place] && len(listed) < maxOpenChoices {
+			listed[place] = true
 			left.Untried = append(left.Untried, OpenChoice{c.from.eventOf(c.option), c.from.describe(c.option, c.branch.own, "could")})
 		}
 	}

@@ -113,6 +113,7 @@ func newPlan(p *program.Program, everyChoice bool) *plan {
 		for r := range p.Calls {
 			pl.findDependence(rank(r))
 		}
+		pl.findEventLoops()
 		pl.spreadServing()
 	}
 	pl.countChoices()

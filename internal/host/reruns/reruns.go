@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rndv-project/rndv/internal/calls/schedules"
@@ -153,10 +154,12 @@ func (s *Search) conclude(end error) {
 		reason = "a part of the job is left out"
 	}
 	for _, choice := range left.Untried {
-		s.leaveOut(check.Omission{Cause: check.ChoicesOpen, Help: help, What: "no run has tried that " + choice.String()})
+		s.leaveOut(check.Omission{Cause: check.ChoicesOpen, Help: help, What: choice.String()})
 	}
 	for _, gap := range left.Gaps {
-		s.leaveOut(check.Omission{Cause: check.ChoicesOpen, What: gap.String()})
+		if !slices.ContainsFunc(answer.LeftOut, func(o check.Omission) bool { return strings.HasPrefix(o.What, gap.String()) }) {
+			s.leaveOut(check.Omission{Cause: check.ChoicesOpen, What: gap.String()})
+		}
 	}
 	if varying := s.outputs.varying(); varying != "" {
 		answer.Notes = append(answer.Notes, varying)

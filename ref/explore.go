@@ -117,7 +117,9 @@ func unsearched(result schedules.Result) (omissions []check.Omission) {
 		})
 	}
 	for _, choice := range result.Open {
-		omissions = append(omissions, check.Omission{Cause: check.ChoicesOpen, What: "what the program does in another order: " + choice.String(), Help: onProgram})
+		omissions = append(omissions, check.Omission{
+			Cause: check.ChoicesOpen, What: "what the program does in another order: " + choice.String(), Help: onProgram,
+		})
 	}
 	return omissions
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -63,6 +64,9 @@ func (c *exploreCommand) Run() error {
 	if c.Runs < 1 || c.Time <= 0 {
 		return errors.New("--runs and --time must be more than 0")
 	}
+	if len(c.Launcher) == 0 && (c.CompareLines != nil || c.CompareFile != "") {
+		return errors.New("outputs are compared only with a launcher: give the command that starts the job after --")
+	}
 	bar := &progress{title: "exploring"}
 	var witness bytes.Buffer
 	q := question{
@@ -82,8 +86,13 @@ func (c *exploreCommand) Run() error {
 	if err == nil && witness.Len() > 0 {
 		err = writeOutput(c.Output, witness.Bytes())
 	}
+	var stopped error
 	if err == nil && len(c.Launcher) > 0 {
-		err = c.searchProgram(&r)
+		ctx, release := untilStopped()
+		if err = c.searchProgram(ctx, &r); ctx.Err() != nil {
+			stopped = interrupted
+		}
+		release()
 	}
 	if err != nil {
 		return err
@@ -93,17 +102,15 @@ func (c *exploreCommand) Run() error {
 	} else {
 		c.print(&r)
 	}
-	return cmp.Or(err, c.status(r.Verdict, r.Complete, c.Strict))
+	return cmp.Or(err, stopped, c.status(r.Verdict, r.Complete, c.Strict))
 }
 
-func (c *exploreCommand) searchProgram(r *ref.ExploreResponse) error {
+func (c *exploreCommand) searchProgram(ctx context.Context, r *ref.ExploreResponse) error {
 	file, trace, err := openTrace(c.Trace, c.inputFlags)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	ctx, release := untilStopped()
-	defer release()
 	bar := &progress{title: "running the program"}
 	search := reruns.Search{
 		Job:  record.Job{Command: c.Launcher, MPICC: c.MPICC, Timeout: c.Timeout, Still: c.Stall, Env: os.Environ(), Log: os.Stderr},

@@ -58,6 +58,9 @@ func TestWalkthrough(t *testing.T) {
 		t.Fatal(err)
 	}
 	mpitest.Each(t, func(t *testing.T, mpi mpitest.MPI) {
+		if !*update {
+			t.Parallel()
+		}
 		d, rewritten := newDesk(t, mpi), string(page)
 		for _, block := range transcript.FindAllStringSubmatch(string(page), -1) {
 			var got string

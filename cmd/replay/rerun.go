@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 
+	"github.com/rndv-project/rndv/internal/calls/schedules"
 	"github.com/rndv-project/rndv/traces"
 	"github.com/rndv-project/rndv/traces/record"
 )
@@ -29,6 +30,13 @@ func (c *rerunCommand) Run() error {
 	}
 	defer file.Close()
 	warnOfDamage(c.Trace, trace.Damage)
+	unforced, err := schedules.Unforcible(trace)
+	if err != nil {
+		warn("cannot list the choices that are not forced: %v", err)
+	}
+	for _, choice := range unforced {
+		warn("%s", choice)
+	}
 	result, err := c.recordOnly(record.Job{Command: c.Launcher, Follow: trace, NoBuffering: c.NoBuffering})
 	if result != nil {
 		printDepartures(trace, result.Departures)

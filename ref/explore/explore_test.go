@@ -138,6 +138,27 @@ func TestAnEventLoopRaisesNoRace(t *testing.T) {
 	}
 }
 
+func TestFindsALockThatIsHeldTooLong(t *testing.T) {
+	const window = "\n" + `{"define": "comm", "name": "w", "ranks": "0-2", "object": "win"}`
+	const create, lock, unlock, free = "win_create win=w;", "win_lock win=w target=0 lock=exclusive;", "win_unlock win=w target=0;", "win_free win=w"
+	for holder, want := range map[string]int{lock + "recv peer=1;" + unlock: 1, lock + unlock + "recv peer=1;": 0} {
+		result, _, kinds := search(t, naive.Script(window, create+free, create+lock+unlock+"send peer=2;"+free, create+holder+free), explore.Options{})
+		if len(kinds) != want || kinds[check.Deadlock] != (want == 1) || !result.Complete {
+			t.Errorf("%s: %v, %+v", holder, kinds, result)
+		}
+	}
+}
+
+func TestAnEmptyCollectiveOrdersNothing(t *testing.T) {
+	for count, want := range []int{1, 0} {
+		all := fmt.Sprintf("allreduce count=%d type=int;", count)
+		_, races, _ := search(t, naive.Script("", "recv peer=any;"+all+"recv peer=2", "send peer=0;"+all, all+"send peer=0"), explore.Options{})
+		if len(races) != want {
+			t.Errorf("count %d: %v", count, races)
+		}
+	}
+}
+
 func TestManySendersCostLittle(t *testing.T) {
 	const senders = 3000
 	for _, tagged := range []int{0, 1} {

@@ -112,7 +112,8 @@ func (f *Frontier) Add(t *traces.Trace, order *Order, usual bool) (followed bool
 		f.PutBack(order)
 		return false, nil
 	default:
-		f.noteGap(OpenChoice{order.Calls[0], order.from.describe(order.option, order.branch.own, "could") + ", but the real program could not be made to"})
+		what := order.from.describe(order.option, order.branch.own, "could")
+		f.noteGap(OpenChoice{order.Calls[0], what + ", but the real program could not be made to"})
 	}
 	f.assume(order)
 	return followed, nil
@@ -239,7 +240,9 @@ func (f *Frontier) expand(r *run) {
 				f.roots[root] = true
 			}
 			// Past the bound, ever fewer are kept, so that those that are spread over the whole run.
-			if counts[c.kind]++; counts[c.kind] > f.Most && mix(uint64(counts[c.kind]))%uint64(counts[c.kind]) >= uint64(f.Most) || f.retained > maxRetained && r.number > 0 {
+			counts[c.kind]++
+			nth := uint64(counts[c.kind])
+			if mix(nth)%nth >= uint64(f.Most) || f.retained > maxRetained && r.number > 0 {
 				f.dropped++
 				continue
 			}
@@ -259,16 +262,18 @@ func (f *Frontier) expand(r *run) {
 	}
 }
 
-// kindFor takes an order to be likelier to go wrong if the message was meant for another receive, is unlike the one taken, or is of a later round.
+// kindFor takes an order to be likelier to go wrong if the message was meant for another receive,
+// is unlike the one taken, or is of a later round.
 func (f *Frontier) kindFor(r *run, b *branch, o option) *kind {
 	key, likelihood := r.placeOf(o.choice)+uint64(bit(o.fails)), 0
 	if o.send != noOp && b.own.send != noOp {
 		send, own := &r.Ops[o.send], &r.Ops[b.own.send]
 		site := func(o *program.Op) traces.SiteID { return r.At(o.Point()).Site }
 		key += 2 * r.siteName(site(send))
+		wasMeantForAnother := send.Partner == noOp || site(&r.Ops[send.Partner]) != r.At(o.at).Site || !anySource(&r.Ops[send.Partner])
 		likelihood = int(bit(r.roles[o.send].serial > r.roles[b.own.send].serial) +
 			2*bit(send.Tag != own.Tag || send.Bytes != own.Bytes || send.Type != own.Type) +
-			4*bit(send.Partner == noOp || site(&r.Ops[send.Partner]) != r.At(o.at).Site || !anySource(&r.Ops[send.Partner])))
+			4*bit(wasMeantForAnother))
 	}
 	key = mix(key) + uint64(likelihood)
 	if f.kindOf[key] == nil {

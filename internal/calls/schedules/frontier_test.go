@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/rndv-project/rndv/internal/calls/schedules"
+	"github.com/rndv-project/rndv/internal/testkit/naive"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -121,5 +122,22 @@ func TestALaterRoundIsTriedFirst(t *testing.T) {
 	must(f.Add(must(traces.Parse([]byte(withOneTag))), nil, true))
 	if calls := must(f.Next(false)).Calls; calls[1].Index/4 <= calls[0].Index/4 {
 		t.Errorf("the first order has %+v", calls)
+	}
+}
+
+func TestWhatARerunCannotForceIsNamed(t *testing.T) {
+	const window = "\n" + `{"define": "comm", "name": "w", "ranks": "0-1", "object": "win"}`
+	const fetch = "fetch_and_op win=w target=0 type=int op=sum;"
+	for calls, want := range map[string]string{
+		"isend peer=0 request=0; cancel request=0; wait request=0":                       "MPI_Cancel",
+		"irecv peer=0 request=0; cancel request=0; wait request=0":                       "",
+		"win_create win=w; win_fence win=w;" + fetch + "win_fence win=w":                 "MPI_Fetch_and_op",
+		"win_create win=w; win_lock_all win=w;" + fetch + "win_unlock_all win=w":         "",
+		"win_create win=w; win_post win=w group=[]; win_test win=w; iprobe peer=0 tag=1": "MPI_Win_test",
+	} {
+		got := must(schedules.Unforcible(must(traces.Parse([]byte(naive.Script(window, calls, calls))))))
+		if len(got) != min(len(want), 1) || want != "" && !strings.Contains(got[0].What, want) {
+			t.Errorf("%s: %v", calls, got)
+		}
 	}
 }

@@ -156,9 +156,10 @@ func returnsSome(name traces.Call) bool {
 
 // isForcible reports whether a rerun can make an option happen.
 func (w *walker) isForcible(o option) bool {
-	if o.kind != gateChoice {
-		return true
-	}
-	call := w.callOf(o.choice, o.call)
-	return (call.Name.Completes() || call.Name.Probes()) && mpi.Of(call.Name).Object == ""
+	return o.kind != gateChoice || isSteered(w.callOf(o.choice, o.call).Name)
+}
+
+// isSteered reports whether a rerun decides what a poll or a wait returns.
+func isSteered(name traces.Call) bool {
+	return (name.Completes() || name.Probes()) && mpi.Of(name).Object == ""
 }

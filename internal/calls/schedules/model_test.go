@@ -277,9 +277,10 @@ func outcomesOf(e *traces.Event) (sources []int) {
 		}
 	}
 	for _, o := range e.Outcomes[:min(len(e.Outcomes), 1)] {
-		if o.Fate == traces.Cancelled {
+		switch o.Fate {
+		case traces.Cancelled:
 			sources = append(sources, anyone)
-		} else if o.Fate == traces.Matched {
+		case traces.Matched:
 			sources = append(sources, int(o.Source))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rndv-project/rndv/internal/calls/program"
 	"github.com/rndv-project/rndv/ref/check"
+	"github.com/rndv-project/rndv/traces"
 )
 
 // OpenChoice is a place in a program where another order is legal, and where only running the program shows what follows.
@@ -50,13 +51,47 @@ func openChoices(p *program.Program, budget int64) (open []OpenChoice, finished 
 	return open, w.steps < budget
 }
 
+// Unforcible lists the choices of a trace that a rerun leaves to the library, one for each place.
+func Unforcible(t *traces.Trace) ([]OpenChoice, error) {
+	if !mayBeUnforcible(t) {
+		return nil, nil
+	}
+	p, err := program.Load(t)
+	if err != nil {
+		return nil, err
+	}
+	pl := newPlan(p, true)
+	for r, calls := range p.Calls {
+		for index := range calls {
+			if name := calls[index].Name; name.Polls() && !isSteered(name) {
+				pl.unforcible = append(pl.unforcible, program.Point{Rank: rank(r), Index: int32(index)})
+			}
+		}
+	}
+	return pl.unforcibleChoices(), nil
+}
+
+// mayBeUnforcible spares most traces from being held in memory.
+func mayBeUnforcible(t *traces.Trace) bool {
+	for r := range rank(t.Ranks) {
+		cursor := t.Cursor(r)
+		for e := cursor.Next(); e != nil; e = cursor.Next() {
+			if e.Call == traces.Cancel || program.TakesTurn(e.Call) || e.Call.Polls() && !isSteered(e.Call) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // unforcibleChoices lists the orders that no rerun can bring about, one for each place.
-func (w *walker) unforcibleChoices() (open []OpenChoice) {
+func (pl *plan) unforcibleChoices() (open []OpenChoice) {
 	listed := map[uint64]bool{}
-	for _, at := range w.unforcible {
-		if call := w.At(at); !listed[w.siteName(call.Site)+uint64(call.Name)] {
-			listed[w.siteName(call.Site)+uint64(call.Name)] = true
-			open = append(open, OpenChoice{w.Event(at), fmt.Sprintf("rank %d's %s could have another outcome, which a rerun cannot force", at.Rank, w.MPIName(call))})
+	for _, at := range pl.unforcible {
+		if call := pl.At(at); !listed[pl.siteName(call.Site)+uint64(call.Name)] {
+			listed[pl.siteName(call.Site)+uint64(call.Name)] = true
+			what := fmt.Sprintf("rank %d's %s could have another outcome, which a rerun cannot force", at.Rank, pl.MPIName(call))
+			open = append(open, OpenChoice{pl.Event(at), what})
 		}
 	}
 	return open

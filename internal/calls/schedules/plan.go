@@ -155,7 +155,7 @@ func (pl *plan) hasRivals(id opID) bool {
 // siteName is the same for a place in the program in each of its traces.
 func (pl *plan) siteName(id traces.SiteID) uint64 {
 	if site := &pl.Trace.Sites[id]; pl.siteNames[id] == 0 {
-		pl.siteNames[id] = mix(uint64(traces.Digest([]byte(site.String())))<<32 + uint64(site.Offset) + 1)
+		pl.siteNames[id] = mix(uint64(traces.Digest([]byte(site.String())))<<32 + site.Offset + 1)
 	}
 	return pl.siteNames[id]
 }

@@ -22,25 +22,27 @@ const DefaultBudget = 40_000_000
 // maxRaces bounds the races of one search, each of which costs a pass over the trace.
 const maxRaces = 16
 
-// Options, Search and Race are those of ref/explore, which describes them.
-type (
-	Options struct {
-		Budget        int64
-		Shard, Shards int
-		Progress      func(steps, budget int64)
-	}
-	Search struct {
-		Complete                                    bool
-		Reason                                      string
-		Choices, Followed, Schedules, States, Steps int64
-	}
-	Race struct {
-		check.Finding
-		Consequence check.Finding
-		Unbuffered  bool
-		Witness     []byte
-	}
-)
+// Options is that of ref/explore, which describes it.
+type Options struct {
+	Budget        int64
+	Shard, Shards int
+	Progress      func(steps, budget int64)
+}
+
+// Search is that of ref/explore.
+type Search struct {
+	Complete                                    bool
+	Reason                                      string
+	Choices, Followed, Schedules, States, Steps int64
+}
+
+// Race is that of ref/explore.
+type Race struct {
+	check.Finding
+	Consequence check.Finding
+	Unbuffered  bool
+	Witness     []byte
+}
 
 // Result is what the search of a trace has found, and what it has left.
 type Result struct {

@@ -144,7 +144,8 @@ func (pl *plan) mayFail(at program.Point) bool {
 	c := pl.At(at)
 	return !c.Name.Completes() && !c.Name.Probes() || slices.ContainsFunc(pl.Waits(c), func(w program.Wait) bool {
 		o := &pl.Ops[w.Op]
-		return (o.DoneAt < 0 || o.DoneAt >= at.Index) && (o.Target != program.NoPeer || o.Side != calltext.Send && o.Side != calltext.Recv && o.Side != calltext.Probe)
+		isMessage := o.Side == calltext.Send || o.Side == calltext.Recv || o.Side == calltext.Probe
+		return (o.DoneAt < 0 || o.DoneAt >= at.Index) && (o.Target != program.NoPeer || !isMessage)
 	})
 }
 
@@ -324,8 +325,8 @@ func (w *walker) otherOptions(c *choice, own option) (others []option) {
 		others = w.gateOptions(c, own)
 	case turnChoice:
 		w.pending(func(rival *choice) bool {
-			if rival != c && w.compete(c, rival) && w.isAvailable(w.turns[rival.op]) && (w.turns[c.op].Exclusive || w.turns[rival.op].Exclusive) ||
-				rival == c && own.choice == nil && w.isAvailable(w.turns[c.op]) {
+			conflicts := rival != c && w.compete(c, rival) && (w.turns[c.op].Exclusive || w.turns[rival.op].Exclusive)
+			if (conflicts || rival == c && own.choice == nil) && w.isAvailable(w.turns[rival.op]) {
 				others = append(others, w.granting(rival))
 			}
 			return false

@@ -127,7 +127,8 @@ func (a *attempt) ended() bool {
 	return a.Stop.Reason == traces.Exited && !a.report.Unfinished
 }
 
-// longestPause bounds how long all ranks of a job that ran to its end made no call: it is the least, over the ranks, of each one's longest wait or gap.
+// longestPause bounds how long all ranks of a job that ran to its end made no call:
+// it is the least, over the ranks, of each one's longest wait or gap.
 func longestPause(t *traces.Trace) time.Duration {
 	if t.Stop == nil || t.Stop.Reason != traces.Exited {
 		return 0

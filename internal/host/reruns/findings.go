@@ -26,18 +26,18 @@ func (s *Search) report(a *attempt) (unsafe []int) {
 		}
 		s.add(f, a)
 	}
-	if check.VerdictOf(a.report.Findings) == check.Errors {
-		s.found = true
-	}
+	wentWrong := check.VerdictOf(a.report.Findings) == check.Errors
+	s.found = s.found || wentWrong
 	for _, o := range a.report.LeftOut {
 		switch {
-		case o.Cause == check.JobStopped && check.VerdictOf(a.report.Findings) == check.Errors:
-			s.leaveOut(check.Omission{Cause: o.Cause, What: "what would have followed in the runs that went wrong", Help: "mend what was found, and search again"})
+		case o.Cause == check.JobStopped && wentWrong:
+			o.What, o.Help = "what would have followed in the runs that went wrong", "mend what was found, and search again"
 		case o.Cause == check.JobStopped:
-			s.leaveOut(check.Omission{Cause: o.Cause, What: "the rest of the runs that were stopped", Help: "if the program computes for long between calls, raise --stall or --timeout"})
-		case check.VerdictOf(a.report.Findings) != check.Errors && !slices.ContainsFunc(s.answer.LeftOut, func(known check.Omission) bool { return known.Cause == o.Cause }):
-			s.leaveOut(o)
+			o.What, o.Help = "the rest of the runs that were stopped", "if the program computes for long between calls, raise --stall or --timeout"
+		case wentWrong || s.leavesOut(o.Cause):
+			continue
 		}
+		s.leaveOut(o)
 	}
 	return unsafe
 }

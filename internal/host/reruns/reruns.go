@@ -75,7 +75,12 @@ func (s *Search) search(ctx context.Context, trace *traces.Trace) (err error) {
 	if s.first, err = s.run(ctx, trial{follow: trace}); err != nil {
 		return err
 	}
-	if d := s.first.Departures; len(d) > 0 && trace.Stop != nil && trace.Stop.Reason == traces.Exited && trace.Stop.Status == 0 {
+	switch d := s.first.Departures; {
+	case trace.Stop == nil || trace.Stop.Reason != traces.Exited || trace.Stop.Status != 0:
+	case !s.first.ended() || s.first.Stop.Status != 0:
+		s.answer.Notes = append(s.answer.Notes, "the program failed even in the trace's own order. Does it need another folder, or input? "+
+			"Each run reads standard input only if that is a file")
+	case len(d) > 0:
 		s.answer.Notes = append(s.answer.Notes, fmt.Sprintf(
 			"rank %d left the trace at call %d (%s), so the search began from a run of its own", d[0].Rank, d[0].Index, d[0].Reason))
 	}
@@ -126,6 +131,10 @@ func (s *Search) leaveOut(o check.Omission) {
 	}
 }
 
+func (s *Search) leavesOut(cause check.Cause) bool {
+	return slices.ContainsFunc(s.answer.LeftOut, func(o check.Omission) bool { return o.Cause == cause })
+}
+
 // conclude says what the search has left, given what ended it.
 func (s *Search) conclude(end error) {
 	answer, left := s.answer, s.frontier.Left()
@@ -140,15 +149,16 @@ func (s *Search) conclude(end error) {
 	case end == nil:
 		reason = "the runs have too many orders to keep"
 	}
+	more := fmt.Sprintf("%d more orders and what follows from them", left.Orders)
+	if len(left.Untried) == 0 {
+		more += "; each is like one that was tried, on another rank or in another iteration"
+	}
 	switch {
-	case left.Orders > 0 && len(left.Untried) == 0:
-		s.leaveOut(check.Omission{Cause: check.WorkCutShort, Help: help, What: fmt.Sprintf(
-			"%d more orders and what follows from them; each is like one that was tried, on another rank or in another iteration", left.Orders)})
 	case left.Orders > 0:
-		s.leaveOut(check.Omission{Cause: check.WorkCutShort, Help: help, What: fmt.Sprintf("%d more orders and what follows from them", left.Orders)})
+		s.leaveOut(check.Omission{Cause: check.WorkCutShort, Help: help, What: more})
 	case end != nil:
 		s.leaveOut(check.Omission{Cause: check.WorkCutShort, Help: help, What: "the runs that were still to be made"})
-	case answer.Unfinished || slices.ContainsFunc(answer.LeftOut, func(o check.Omission) bool { return o.Cause == check.JobStopped }):
+	case answer.Unfinished || s.leavesOut(check.JobStopped):
 		reason = "some runs did not reach their end"
 	default:
 		reason = "a part of the job is left out"

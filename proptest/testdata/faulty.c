@@ -1,5 +1,6 @@
 /* A layer that is preloaded over a real MPI, and adds the fault that $RNDV_FAULT names. */
 #include <mpi.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,9 +9,11 @@ static int has(const char *fault) { return !strcmp(getenv("RNDV_FAULT"), fault);
 /* Matching: an any-tag receive prefers the next tag, if such a message is there. */
 int MPI_Recv(void *buffer, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Status *status) {
   if (has("overtake") && tag == MPI_ANY_TAG && source >= 0) {
-    int found;
+    int found = 0;
     PMPI_Probe(source, tag, comm, status);
-    PMPI_Iprobe(source, status->MPI_TAG + 1, comm, &found, status);
+    /* The next message gets time to arrive, so that the fault repeats on a busy machine. */
+    int next = status->MPI_TAG + 1;
+    for (double until = PMPI_Wtime() + 0.03; !found && PMPI_Wtime() < until; sched_yield()) PMPI_Iprobe(source, next, comm, &found, status);
     if (found) tag = status->MPI_TAG;
   }
   int code = PMPI_Recv(buffer, count, type, source, tag, comm, status);

@@ -46,13 +46,14 @@ func TestSearchOnTheProgram(t *testing.T) {
 			{"waitany", 0, []string{differs + "rank 0's MPI_Waitany returns request", "printed: -1", "printed: 1"}},
 			{"lock", 0, []string{differs, "MPI_Win_lock comes before", "printed: 12", "printed: 21"}},
 			{"atomic", 0, []string{differs, "MPI_Fetch_and_op comes before", "printed: 1", "printed: 2"}},
+			{"posted", 1, []string{"error[truncation]"}},
 		} {
 			if !*thorough && (i%2 == 0) != (mpi.Name == "mpich") {
 				continue
 			}
 			job := "-np 3 " + program + " " + c.name
 			d.play(mpi, step{searchOf(job+" wrong", "--stall 1s"), c.status, c.says})
-			if c.status != 0 && (*thorough || c.name == "rounds") {
+			if c.status != 0 && (*thorough || c.name == "posted") {
 				d.play(mpi, step{forcedOf(job + " wrong"), 1, c.says[:1]})
 			}
 			d.play(mpi, step{searchOf(job+" right", "--stall 20s --require-complete --strict"), 0, []string{proved}})

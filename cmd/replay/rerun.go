@@ -1,9 +1,14 @@
 package main
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"io"
+	"os"
 
 	"github.com/rndv-project/rndv/internal/calls/schedules"
+	"github.com/rndv-project/rndv/internal/host/reruns"
 	"github.com/rndv-project/rndv/traces"
 	"github.com/rndv-project/rndv/traces/record"
 )
@@ -38,10 +43,32 @@ func (c *rerunCommand) Run() error {
 		warn("%s", choice)
 	}
 	result, err := c.recordOnly(record.Job{Command: c.Launcher, Follow: trace, NoBuffering: c.NoBuffering})
-	if result != nil {
-		printDepartures(trace, result.Departures)
+	if result == nil {
+		return err
+	}
+	printDepartures(trace, result.Departures)
+	if failed := new(exitStatus); errors.As(err, failed) && *failed != interrupted && isFile(c.Output) {
+		if err := pin(c.Output, trace, result.Departures); err != nil {
+			warn("%s does not name the senders that were forced: %v", c.Output, err)
+		}
 	}
 	return err
+}
+
+// pin lets the recording of a job that died say which message each forced wildcard had taken.
+func pin(path string, followed *traces.Trace, departures []record.Departure) error {
+	recording, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	pinned, err := reruns.Pinned(recording, followed, departures)
+	if err != nil || bytes.Equal(pinned, recording) {
+		return err
+	}
+	return writeTrace(path, func(out io.Writer) error {
+		_, err := out.Write(pinned)
+		return err
+	})
 }
 
 func printDepartures(trace *traces.Trace, departures []record.Departure) {

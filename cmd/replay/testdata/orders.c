@@ -38,6 +38,19 @@ static void rounds(void) {
     }
 }
 
+/* The same with requests: the wait that a truncation aborts gives no status. */
+static void posted_rounds(void) {
+    int words[2][2] = {{0}};
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    for (int round = 0; round < 2; round++) {
+        if (rank && round) late(rank);
+        if (rank) MPI_Send(words, 1 + round, MPI_INT, 0, round, WORLD);
+        for (int i = 0; rank == 0 && i < 2; i++) MPI_Irecv(words[i], 1 + round, MPI_INT, ANY, wrong ? MPI_ANY_TAG : round, WORLD, &requests[i]);
+        if (rank == 0) MPI_Waitall(2, requests, statuses);
+    }
+}
+
 /* A broadcast does not hold its root back. */
 static void broadcast(void) {
     int word = 0;
@@ -154,6 +167,7 @@ int main(int argc, char **argv) {
     static const struct { const char *name; void (*run)(void); } cases[] = {
         {"reply", reply}, {"rounds", rounds}, {"broadcast", broadcast}, {"farm", farm}, {"exit", exit_status}, {"noise", noise},
         {"chatter", chatter}, {"test", test_once}, {"cancel", cancel}, {"waitany", wait_any}, {"lock", lock}, {"atomic", atomic},
+        {"posted", posted_rounds},
     };
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank), MPI_Comm_size(WORLD, &ranks);

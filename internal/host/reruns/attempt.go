@@ -84,11 +84,7 @@ func (s *Search) run(ctx context.Context, t trial) (*attempt, error) {
 			return nil, err
 		}
 	}
-	left := map[traces.WorldRank]int64{}
-	for _, d := range a.Departures {
-		left[d.Rank] = d.Index
-	}
-	if a.file, err = schedules.Pinned(recording.Bytes(), t.follow, left); err != nil {
+	if a.file, err = Pinned(recording.Bytes(), t.follow, a.Departures); err != nil {
 		return nil, err
 	}
 	if a.trace, err = traces.ParseWithin(a.file, traces.Limits{Ranks: math.MaxInt32}); err != nil {
@@ -96,6 +92,15 @@ func (s *Search) run(ctx context.Context, t trial) (*attempt, error) {
 	}
 	a.report, err = check.Trace(a.trace)
 	return a, err
+}
+
+// Pinned returns a rerun's recording with the senders of the forced wildcards that never returned.
+func Pinned(recording []byte, followed *traces.Trace, departures []record.Departure) ([]byte, error) {
+	left := map[traces.WorldRank]int64{}
+	for _, d := range departures {
+		left[d.Rank] = d.Index
+	}
+	return schedules.Pinned(recording, followed, left)
 }
 
 func (s *Search) modified() time.Time {

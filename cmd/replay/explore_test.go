@@ -52,7 +52,11 @@ func TestSearchOnTheProgram(t *testing.T) {
 				continue
 			}
 			job := "-np 3 " + program + " " + c.name
-			d.play(mpi, step{searchOf(job+" wrong", "--stall 1s"), c.status, c.says})
+			stall := "--stall 20s" // Open MPI's launcher lingers after a rank fails
+			if c.says[0] == "error[deadlock]" {
+				stall = "--stall 1s"
+			}
+			d.play(mpi, step{searchOf(job+" wrong", stall), c.status, c.says})
 			if c.status != 0 && (*thorough || c.name == "posted") {
 				d.play(mpi, step{forcedOf(job + " wrong"), 1, c.says[:1]})
 			}
@@ -110,7 +114,12 @@ func TestSearchOfSharedCases(t *testing.T) {
 			{"surface/farm", "-np 3 ./app order", "warning[order-dependent]", 0},
 			{"explore/waitany-loop", "-np 2 ./app", proved, 0},
 		} {
-			d.play(mpi, step{fmt.Sprintf("mpicc -g -w %s/%s.c -o app -lm && %s", cases, c.source, searchOf(c.job, "")), c.status, []string{c.says}})
+			line := fmt.Sprintf("mpicc -g -w %s/%s.c -o app -lm && %s", cases, c.source, searchOf(c.job, ""))
+			if c.source == "explore/stale-halo" {
+				// From some first runs, the search also reaches an order in which unbuffered sends deadlock.
+				line += " >report || grep -q 'no send buffered' report && cat report"
+			}
+			d.play(mpi, step{line, c.status, []string{c.says}})
 			for range 5 * c.status {
 				d.play(mpi, step{forcedOf(c.job), 1, []string{c.says}})
 			}

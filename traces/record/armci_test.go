@@ -30,7 +30,7 @@ func withARMCI(t *testing.T, mpi mpitest.MPI, libraries ...string) []string {
 			mpitest.Missing(t, header)
 		}
 	}
-	flags, err := record.LinkFlags(t.Context(), strict(mpi), nil)
+	flags, err := record.LinkFlags(t.Context(), strict(mpi)+unoptimized, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

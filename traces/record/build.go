@@ -39,7 +39,7 @@ var (
 	preloaded = product{".so", nil, []string{"-shared", "-Wl,--as-needed", "-ldl", "-lpthread", "-lrt"}}
 	linked    = product{".o", []string{"-DRNDV_LINKED"}, []string{"-c"}}
 
-	commonFlags = []string{"-std=gnu11", "-O2", "-g1", "-fPIC", "-U_FORTIFY_SOURCE", "recorder.c"}
+	commonFlags = []string{"-std=gnu11", "-g1", "-fPIC", "-U_FORTIFY_SOURCE", "recorder.c"}
 )
 
 // LinkFlags builds the recorder as an object file, and returns what a statically linked
@@ -75,6 +75,9 @@ func build(ctx context.Context, compiler []string, p product, log io.Writer) (st
 		return "", err
 	}
 	maps.Copy(generated, declared)
+	if !slices.ContainsFunc(cc.args, func(arg string) bool { return strings.HasPrefix(arg, "-O") }) {
+		cc.args = append(slices.Clip(cc.args), "-O2")
+	}
 	key, err := cachedir.Key(files, fmt.Sprint(path, cc.args, commonFlags, p, generated), header)
 	if err != nil {
 		return "", err

@@ -149,7 +149,7 @@ func TestRecorderIsCleanUnderSanitizers(t *testing.T) {
 	mpi := mpitest.Library(t, "mpich")
 	const sanitize = "-fsanitize=address,undefined"
 	var job record.Job
-	job.MPICC, job.Env = mpi.CC+" -fno-sanitize-recover=all "+sanitize, []string{"ASAN_OPTIONS=detect_leaks=0"}
+	job.MPICC, job.Env = mpi.CC+unoptimized+" -fno-sanitize-recover=all "+sanitize, []string{"ASAN_OPTIONS=detect_leaks=0"}
 	// Only the ranks are built for the sanitizers' runtime, so the launcher must not load it.
 	job.Command = []string{"sh", "-c", `p=$LD_PRELOAD; unset LD_PRELOAD; exec "$0" -genv LD_PRELOAD "$p" "$@"`, mpi.Run, "-np", "2"}
 	job.Command = append(job.Command, compile(t, mpi.CC, tour, sanitize), filepath.Join(t.TempDir(), "file"))
@@ -183,7 +183,7 @@ func TestLanguages(t *testing.T) {
 
 func TestLinkedRecorder(t *testing.T) {
 	eachMPI(t, func(t *testing.T, mpi mpitest.MPI) {
-		flags, err := record.LinkFlags(context.Background(), strict(mpi), nil)
+		flags, err := record.LinkFlags(context.Background(), strict(mpi)+unoptimized, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -49,7 +49,16 @@ func compile(t testing.TB, compiler, source string, flags ...string) string {
 }
 
 // strict makes any warning in the recorder's own source a failure.
-func strict(mpi mpitest.MPI) string { return mpi.CC + " -Wall -Wextra -Werror" }
+func strict(mpi mpitest.MPI) string {
+	cc := mpi.CC + " -Wall -Wextra -Werror"
+	if mpi.Name != "mpich" && mpi.Name != "openmpi" {
+		cc += unoptimized
+	}
+	return cc
+}
+
+// unoptimized builds the recorder in a fifth of the time, for the builds that few tests use.
+const unoptimized = " -O0"
 
 // eachMPI runs a test on both libraries at once.
 func eachMPI(t *testing.T, test func(*testing.T, mpitest.MPI)) {

@@ -81,12 +81,18 @@ func (c *checker) abandon(r *rank) {
 
 // insideLibrary reports whether a rank was in a call when the job stopped, where the library makes progress.
 func (r *rank) insideLibrary() bool {
-	return r.event != nil && r.event.Pending && !r.concurrent && !r.event.Call.Polls()
+	return r.event != nil && r.event.Pending && !r.concurrent && !r.event.Call.Polls() && r.event.Call != traces.Abort
+}
+
+// servesMessages reports whether a rank was inside the library, and alive for most of the time that the job stood still.
+func (c *checker) servesMessages(r *rank) bool {
+	exit, stop := c.trace.Process(r.id).Exit, c.trace.Stop
+	return r.insideLibrary() && (exit == nil || exit.At > stop.At-stop.Still/2)
 }
 
 // judgeLostMessages looks for a receive that has all that it needs, and yet stayed blocked.
 func (c *checker) judgeLostMessages(r *rank) {
-	if r.state != openEnded || !r.insideLibrary() || !c.stoodStill(0) {
+	if r.state != openEnded || !c.stoodStill(0) || !c.servesMessages(r) {
 		return
 	}
 	var lost *op
@@ -96,7 +102,7 @@ func (c *checker) judgeLostMessages(r *rank) {
 		case o.home == nil && !r.waitsAny:
 		case o.home != nil && o.home.comm.window != nil || o.isPooled():
 			return
-		case p != nil && p.owner.insideLibrary() && (p.started || o.side != sendSide):
+		case p != nil && c.servesMessages(p.owner) && (p.started || o.side != sendSide):
 			bytes += min(o.bytes, p.bytes, 1<<40)
 			if o.side != sendSide && lost == nil && !o.result.seen {
 				lost = o

@@ -50,6 +50,27 @@ func TestBadEnds(t *testing.T) {
 	)
 }
 
+func TestARankThatHasEndedLosesNoMessage(t *testing.T) {
+	stoppedAt := func(ns string) string {
+		return recorded + `, "stop": {"reason": "timeout", "at_ns": 6000000000, "still_ns": 5000000000}, ` +
+			`"processes": [{"exit": {"cause": "outside", "at_ns": ` + ns + `}}, {}]`
+	}
+	for name, c := range map[string]struct {
+		header, sender string
+		lost           bool
+	}{
+		"stopped with the job":     {stoppedAt("6000000001"), "send peer=1 …", true},
+		"stopped as it fell still": {stoppedAt("1000000000"), "send peer=1 …", false},
+		"in another call":          {hung, "isend peer=1 request=1; barrier …", true},
+		"in MPI_Abort":             {hung, "isend peer=1 request=1; abort …", false},
+	} {
+		findings := judge(t, script(c.header, c.sender, "recv peer=0 …")).Findings
+		if slices.ContainsFunc(findings, func(f check.Finding) bool { return f.Kind == check.LostMessage }) != c.lost {
+			t.Errorf("%s: %+v", name, findings)
+		}
+	}
+}
+
 func TestDetachAndTags(t *testing.T) {
 	const attach = "buffer_attach size=1000; "
 	runCases(t,

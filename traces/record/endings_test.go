@@ -56,6 +56,7 @@ func TestTheRankThatEndsTheJobIsBlamed(t *testing.T) {
 			{"overflow", check.Aborted, []string{"SIGSEGV", "descend"}},
 			{"abort", check.Aborted, []string{"rank 1 calls MPI_Abort with code 7"}},
 			{"handler", check.Aborted, []string{"MPI_Abort with code 1"}},
+			{"interrupts", check.Aborted, []string{"MPI_Abort with code 11"}},
 			{"query", check.Aborted, []string{"MPI_Comm_size(comm=MPI_COMM_NULL, size=0x", "nvalid communicator"}},
 			{"wild", check.Aborted, []string{"SIGSEGV in MPI_Comm_get_name", "(comm=MPI_COMM_WORLD, comm_name=0x8,"}},
 			{"again", check.Aborted, []string{"in MPI_Init"}},
@@ -105,6 +106,15 @@ func TestLegalWaysToEndAreClean(t *testing.T) {
 				}
 				wantNeverClean(t, r.data, false)
 			})
+		}
+	})
+}
+
+func TestACallThatInterruptsTheRecorderEndsOnlyTheRecording(t *testing.T) {
+	eachMPI(t, func(t *testing.T, mpi mpitest.MPI) {
+		r := run(t, mpi, record.Job{Command: mpi.Launch(2, endingsProgram(t, mpi), "intrudes"), Still: 5 * time.Second})
+		if r.wantKinds(t); r.Stop.Reason != traces.Exited || r.Stop.Status != 0 || r.report.Complete {
+			t.Errorf("%+v, %+v\n%s", r.Stop, r.report, r.errors)
 		}
 	})
 }

@@ -65,9 +65,7 @@ static void forget_thread(void *unused) {
 /* Calls within a call are the library's own, or a tool's, unless they come from a callback. */
 static bool is_callback(void *caller, void *frame, bool profiled) {
     if (KEY(frame) >= KEY(self.frame)) {
-        lock();
         end_recording("an error handler left an MPI call by longjmp or an exception");
-        unlock();
         return false;
     }
     /* A callback that ends in a call seems to have made it from the library. */
@@ -78,6 +76,7 @@ __attribute__((noinline)) static bool begin(struct call *c, void *caller, void *
     if (!LOAD(journal.on) || (self.call && !is_callback(caller, frame, profiled))) return false;
     /* Libraries build their file calls, even those that are only passed on, out of other calls. */
     if (KEY(frame) < KEY(invoked.frame) && !self.call && !strncmp(invoked.procedure->name, "File_", 5) && is_beneath(caller)) return false;
+    if (locking) return end_recording("a signal handler called MPI while another call was being recorded"), false;
     explicit_bzero(c, sizeof *c); /* the library's, since compilers inline a slower one */
     c->outer = self.call, c->caller = caller, c->frame = frame, c->draft = &self.draft;
     if (c->outer) set_scratch_aside(c);

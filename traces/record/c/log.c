@@ -17,12 +17,20 @@ static struct {
     bool locked;
 } journal;
 
+static THREAD_LOCAL volatile bool locking; /* if a call begins now, a signal's handler has made it */
+
 /* One lock guards all of the recorder's state. It is never held while a wrapped call runs. */
 static void lock(void) {
+    locking = true;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
     while (__atomic_test_and_set(&journal.locked, __ATOMIC_ACQUIRE)) sched_yield();
 }
 
-static void unlock(void) { __atomic_clear(&journal.locked, __ATOMIC_RELEASE); }
+static void unlock(void) {
+    __atomic_clear(&journal.locked, __ATOMIC_RELEASE);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    locking = false;
+}
 
 static char *path_in_dir(char path[PATH_MAX + 64], const char *prefix, int number) {
     snprintf(path, PATH_MAX + 64, "%s/%s-%d", journal.dir, prefix, number);

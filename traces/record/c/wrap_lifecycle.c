@@ -238,7 +238,7 @@ WRAP(Session_finalize, (MPI_Session *session), (session)) {
 static int abort_job(int (*real)(MPI_Comm, int), MPI_Comm comm, int code, void *caller, void *frame, bool profiled) {
     struct call c;
     const intptr_t words[] = WORDS_Abort(comm, code);
-    bool outermost = invoke(&procedure_Abort, words, caller, frame), recorded = begin(&c, caller, frame, profiled);
+    bool outermost = invoke(&procedure_Abort, words, caller, frame), recorded = !self.call && begin(&c, caller, frame, profiled);
     if (recorded) {
         describe_on(&c, CALL_Abort, comm);
         put(c.draft, F_VALUE, code);

@@ -50,6 +50,18 @@ static int sleep_a_while(MPI_Comm comm, int key, void *value, void *state) {
     return MPI_SUCCESS;
 }
 
+static void abort_on_fault(int number) { MPI_Abort(MPI_COMM_WORLD, number); /* own interrupts */ }
+static void communicate_on_fault(int number) { (void)number, MPI_Barrier(MPI_COMM_SELF), mprotect(guarded, 1, PROT_READ); }
+
+/* The recorder is the first to read the buffer, so the handler runs in the middle of its work. */
+static void interrupt_recorder(void (*handler)(int)) {
+    long page = sysconf(_SC_PAGESIZE);
+    char *buffer = mmap(NULL, 3 * page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(guarded = buffer + page, 1, PROT_NONE);
+    signal(SIGSEGV, handler);
+    MPI_Sendrecv(buffer, 3 * page, MPI_CHAR, 0, 0, malloc(3 * page), 3 * page, MPI_CHAR, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+}
+
 static void end_badly(void) {
     int n;
     MPI_Datatype type;
@@ -65,6 +77,7 @@ static void end_badly(void) {
     if (is("wild")) MPI_Comm_get_name(MPI_COMM_WORLD, (char *)8, &n); /* own wild */
     if (is("constructor")) MPI_Type_contiguous(-3, MPI_INT, &type);  /* own constructor */
     if (is("again")) MPI_Init(NULL, NULL);                           /* own again */
+    if (is("interrupts")) interrupt_recorder(abort_on_fault);
     if (is("handler")) {
         MPI_Comm_create_errhandler(give_up, &handler);
         MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
@@ -76,6 +89,7 @@ static void do_legal_things(void) {
     int key;
     if (is("jumps") && !sigsetjmp(recovery, 1)) *nowhere = 1;
     if (is("unguards")) *(guarded = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) = 1;
+    if (is("intrudes")) interrupt_recorder(communicate_on_fault);
     if (is("forks") && !fork()) exit(0);
     if (is("forks")) wait(NULL);
     if (is("sleeps")) MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, sleep_a_while, &key, NULL), MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);

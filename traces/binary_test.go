@@ -187,7 +187,7 @@ func prefixLength(t *testing.T, data []byte, whole [][]traces.Event) (events int
 }
 
 func TestACutFileGivesEveryWholeEvent(t *testing.T) {
-	whole := exchange(20, true)
+	whole := exchange(40, true)
 	binary := encode(t, whole)
 	var text bytes.Buffer
 	if err := parse(t, binary).WriteText(&text); err != nil {
@@ -202,8 +202,8 @@ func TestACutFileGivesEveryWholeEvent(t *testing.T) {
 			}
 			before = events
 		}
-		if before != 40 {
-			t.Errorf("all but the last byte gives %d of 40 events", before)
+		if before != 80 {
+			t.Errorf("all but the last byte gives %d of 80 events", before)
 		}
 	}
 }

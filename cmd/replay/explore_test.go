@@ -57,7 +57,7 @@ func TestSearchOnTheProgram(t *testing.T) {
 				stall = "--stall 1s"
 			}
 			d.play(mpi, step{searchOf(job+" wrong", stall), c.status, c.says})
-			if c.status != 0 && (*thorough || c.name == "posted") {
+			if c.status != 0 && (*thorough || c.name == "rounds" || c.name == "posted") {
 				d.play(mpi, step{forcedOf(job + " wrong"), 1, c.says[:1]})
 			}
 			d.play(mpi, step{searchOf(job+" right", "--stall 20s --require-complete --strict"), 0, []string{proved}})

@@ -150,6 +150,11 @@ func (f jobFlags) recordOnly(job record.Job) (*record.Result, error) {
 	case err != nil:
 		warn("%v", err)
 	case isFile(f.Output):
+		if job.Follow != nil && r.Stop.Reason != traces.Interrupted {
+			if err := pin(f.Output, job.Follow, r.Departures); err != nil {
+				warn("%s does not name the senders that were forced: %v", f.Output, err)
+			}
+		}
 		warn("to see where each rank stood: replay check %s", shellWord(f.Output))
 	}
 	return r.Result, status

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -43,14 +42,8 @@ func (c *rerunCommand) Run() error {
 		warn("%s", choice)
 	}
 	result, err := c.recordOnly(record.Job{Command: c.Launcher, Follow: trace, NoBuffering: c.NoBuffering})
-	if result == nil {
-		return err
-	}
-	printDepartures(trace, result.Departures)
-	if failed := new(exitStatus); errors.As(err, failed) && *failed != interrupted && isFile(c.Output) {
-		if err := pin(c.Output, trace, result.Departures); err != nil {
-			warn("%s does not name the senders that were forced: %v", c.Output, err)
-		}
+	if result != nil {
+		printDepartures(trace, result.Departures)
 	}
 	return err
 }

@@ -29,18 +29,19 @@ import "embed"
 //go:embed ref/armci/accumulate.go ref/armci/armci.go ref/armci/calls.go ref/armci/chunks.go
 //go:embed ref/armci/client.go ref/armci/request.go ref/armci/server.go
 //go:embed ref/check/arguments.go ref/check/armci.go ref/check/armci_locks.go ref/check/armci_races.go
-//go:embed ref/check/armci_values.go ref/check/causality.go ref/check/causes.go ref/check/check.go
-//go:embed ref/check/collectives.go ref/check/collectives_agreement.go ref/check/collectives_buffers.go ref/check/collectives_delivery.go
-//go:embed ref/check/collectives_operators.go ref/check/communicators.go ref/check/datatypes.go ref/check/describe.go
-//go:embed ref/check/ending.go ref/check/files.go ref/check/findings.go ref/check/initialization.go
-//go:embed ref/check/initialization_exits.go ref/check/initialization_leaks.go ref/check/limits.go ref/check/objects.go
+//go:embed ref/check/armci_values.go ref/check/callers.go ref/check/causality.go ref/check/causes.go
+//go:embed ref/check/check.go ref/check/collectives.go ref/check/collectives_agreement.go ref/check/collectives_buffers.go
+//go:embed ref/check/collectives_delivery.go ref/check/collectives_operators.go ref/check/communicators.go ref/check/datatypes.go
+//go:embed ref/check/describe.go ref/check/ending.go ref/check/files.go ref/check/findings.go
+//go:embed ref/check/initialization.go ref/check/initialization_exits.go ref/check/initialization_leaks.go ref/check/limits.go
+//go:embed ref/check/memory.go ref/check/memory_touches.go ref/check/memory_types.go ref/check/objects.go
 //go:embed ref/check/omissions.go ref/check/op.go ref/check/partitioned.go ref/check/pointtopoint.go
 //go:embed ref/check/pointtopoint_buffered.go ref/check/pointtopoint_buffers.go ref/check/pointtopoint_data.go ref/check/pointtopoint_matching.go
 //go:embed ref/check/pointtopoint_requests.go ref/check/pointtopoint_undecided.go ref/check/positions.go ref/check/progress.go
 //go:embed ref/check/progress_findings.go ref/check/progress_graph.go ref/check/rank.go ref/check/readings.go
 //go:embed ref/check/report.go ref/check/rules.go ref/check/threads.go ref/check/threads_envelopes.go
 //go:embed ref/check/threads_survey.go ref/check/topologies.go ref/check/windows.go ref/check/windows_accesses.go
-//go:embed ref/check/windows_epochs.go ref/check/windows_locks.go
+//go:embed ref/check/windows_epochs.go ref/check/windows_locks.go ref/check/windows_touches.go
 //go:embed ref/convert.go ref/diff.go ref/explore.go ref/known.go
 //go:embed ref/datatype/armci.go ref/datatype/array.go ref/datatype/cells.go ref/datatype/compare.go
 //go:embed ref/datatype/constructors.go ref/datatype/cursor.go ref/datatype/describe.go ref/datatype/fingerprint.go
@@ -75,10 +76,10 @@ import "embed"
 //go:embed ref/transport/transport.go
 //go:embed traces/access.go traces/call.go traces/call_table.go traces/decode.go
 //go:embed traces/definitions.go traces/encode.go traces/event.go traces/extra.go
-//go:embed traces/frame.go traces/gap.go traces/header.go traces/neighbors.go
-//go:embed traces/open.go traces/outcomes.go traces/ranks.go traces/tables.go
-//go:embed traces/text_access.go traces/text_event.go traces/text_names.go traces/text_object.go
-//go:embed traces/text_read.go traces/text_split.go traces/text_write.go traces/trace.go
-//go:embed traces/units.go traces/writer.go
+//go:embed traces/frame.go traces/gap.go traces/header.go traces/memory.go
+//go:embed traces/neighbors.go traces/open.go traces/outcomes.go traces/ranks.go
+//go:embed traces/tables.go traces/text_access.go traces/text_event.go traces/text_memory.go
+//go:embed traces/text_names.go traces/text_object.go traces/text_read.go traces/text_split.go
+//go:embed traces/text_write.go traces/trace.go traces/units.go traces/writer.go
 //go:embed wasmhost/guest/main.go
 var sources embed.FS

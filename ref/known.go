@@ -45,24 +45,46 @@ func (k *KnownEntry) allows(key string, values ...string) bool {
 	})
 }
 
-func (k *KnownEntry) matches(f *check.Finding) bool {
-	anywhere := k.patterns["module"]+k.patterns["source"] == ""
-	return k.allows("kind", string(f.Kind)) && (anywhere || slices.ContainsFunc(f.Events, func(e check.Event) bool {
-		_, module := path.Split(e.Module)
-		file, _, _ := strings.Cut(e.Source, ":")
-		return k.allows("module", module, e.Module) && k.allows("source", e.Source, file, e.File)
-	}))
+func (k *KnownEntry) names(f check.Frame) bool {
+	_, module := path.Split(f.Module)
+	file, _, _ := strings.Cut(f.Source, ":")
+	sources := []string{f.Source, file}
+	for rest, more := f.File, true; more; _, rest, more = strings.Cut(rest, "/") {
+		sources = append(sources, rest)
+	}
+	return k.allows("module", module, f.Module) && k.allows("source", sources...)
 }
 
-// setAside returns the findings that no entry matches, and counts the others.
+func (k *KnownEntry) matches(kind check.Kind, frames []check.Frame) bool {
+	anywhere := k.patterns["module"]+k.patterns["source"] == ""
+	return k.allows("kind", string(kind)) && (anywhere || slices.ContainsFunc(frames, k.names))
+}
+
+// occurrences returns the frames of each way in which a finding was reached.
+func occurrences(f *check.Finding) (all [][]check.Frame) {
+	var calls, callers []check.Frame
+	for _, e := range f.Events {
+		calls = append(calls, check.Frame{Source: e.Source, File: e.File, Module: e.Module})
+		callers = append(callers, e.Callers.Frames()...)
+	}
+	for _, path := range append([][]check.Frame{callers}, f.OtherCallers...) {
+		all = append(all, slices.Concat(calls, path))
+	}
+	return all
+}
+
+// setAside returns the findings that are reached in some way that no entry matches, and counts the others.
 func setAside(findings []check.Finding, known []KnownEntry) []check.Finding {
-	return slices.DeleteFunc(findings, func(f check.Finding) (matched bool) {
-		for i := range known {
-			if known[i].matches(&f) {
+	return slices.DeleteFunc(findings, func(f check.Finding) bool {
+		all, left := occurrences(&f), occurrences(&f)
+		for _, k := range known {
+			left = slices.DeleteFunc(left, func(frames []check.Frame) bool { return k.matches(f.Kind, frames) })
+		}
+		for i := 0; i < len(known) && len(left) == 0; i++ {
+			if slices.ContainsFunc(all, func(frames []check.Frame) bool { return known[i].matches(f.Kind, frames) }) {
 				known[i].Findings++
-				matched = true
 			}
 		}
-		return matched
+		return len(left) == 0
 	})
 }

@@ -92,6 +92,7 @@ type decoder struct {
 	access    *accessStore
 	neighbors *neighborStore
 	extra     *Extra
+	memory    *Memory
 }
 
 func (d *decoder) reset(events []byte) { d.tail, d.clock = scanner{b: events}, 0 }
@@ -253,6 +254,13 @@ func (d *decoder) uncommon(e *Event, mask uint64) {
 	}
 	if mask&hasExtra != 0 {
 		d.readExtra(e)
+	}
+	if mask&hasCaller != 0 {
+		e.Caller = FrameID(s.int())
+		d.require(uint(e.Caller) < uint(len(d.tables.Frames)))
+	}
+	if mask&hasMemory != 0 {
+		d.readMemory(e)
 	}
 }
 

@@ -9,9 +9,9 @@ import (
 )
 
 // definition is one entry of the tables as both encodings store it. The
-// binary form gives every ID; the text form gives only those of sites.
+// binary form gives every ID; the text form gives only those of sites, frames and objects.
 type definition struct {
-	Define     string          `json:"define"` // "comm", "type" or "site"
+	Define     string          `json:"define"` // "comm", "type", "site", "frame" or "object"
 	ID         int32           `json:"id,omitempty"`
 	Name       string          `json:"name,omitempty"`
 	Ranks      json.RawMessage `json:"ranks,omitempty"`
@@ -20,6 +20,10 @@ type definition struct {
 	Object     string          `json:"object,omitempty"`
 	Type       string          `json:"type,omitempty"`
 	Library    *Bounds         `json:"library,omitempty"`
+	At         SiteID          `json:"site,omitempty"`
+	Caller     FrameID         `json:"caller,omitempty"`
+	Storage    Storage         `json:"storage,omitempty"`
+	Layout     *Member         `json:"layout,omitempty"`
 	Site
 }
 
@@ -38,6 +42,16 @@ func (t *Tables) typeDefinition(id int) definition {
 
 func (t *Tables) siteDefinition(id int) definition {
 	return definition{Define: "site", ID: int32(id), Site: t.Sites[id]}
+}
+
+func (t *Tables) frameDefinition(id int) definition {
+	return definition{Define: "frame", ID: int32(id), At: t.Frames[id].Site, Caller: t.Frames[id].Caller}
+}
+
+func (t *Tables) objectDefinition(id int) definition {
+	o := &t.Objects[id]
+	return definition{Define: "object", ID: int32(id), Storage: o.Storage, Name: o.Name, Type: o.Type,
+		At: o.Site, Caller: o.Caller, Layout: o.Layout}
 }
 
 // groupJSON writes a short group as a list, and a long one as ranges: "0-510:2,511".
@@ -178,6 +192,9 @@ func place[T any](table *[]T, id int32, entry T) error {
 }
 
 func (t *Tables) define(d *definition, groups *groupReader) error {
+	if uint(d.At) >= uint(len(t.Sites)) || uint(d.Caller) >= uint(len(t.Frames)) || d.Define == "frame" && int32(d.Caller) >= d.ID {
+		return fmt.Errorf("definition %d refers to a later one", d.ID)
+	}
 	switch d.Define {
 	case "comm":
 		comm, err := groups.comm(d)
@@ -193,6 +210,14 @@ func (t *Tables) define(d *definition, groups *groupReader) error {
 		return place(&t.Types, d.ID, Type{Name: d.Name, Expr: d.Type, Library: d.Library})
 	case "site":
 		return place(&t.Sites, d.ID, d.Site)
+	case "frame":
+		return place(&t.Frames, d.ID, Frame{d.At, d.Caller})
+	case "object":
+		made := Object{Storage: d.Storage, Name: d.Name, Type: d.Type, Site: d.At, Caller: d.Caller, Layout: d.Layout}
+		if err := made.validate(); err != nil {
+			return err
+		}
+		return place(&t.Objects, d.ID, made)
 	}
 	return fmt.Errorf("%q is not something to define", d.Define)
 }

@@ -29,6 +29,8 @@ const (
 	hasAccess
 	hasNeighbors
 	hasExtra
+	hasCaller
+	hasMemory
 	shapeBitsEnd
 )
 
@@ -90,7 +92,8 @@ func (e *Event) mask() uint64 {
 		bit(e.Comm != 0, hasComm) | bit(e.Misses > 0, hasMisses) | bit(e.Root != 0, hasRoot) | bit(e.Op != 0, hasOp) |
 		bit(rare, hasRare) | bit(e.Pending, isPending) | bit(e.Guessed, isGuessed) | bit(e.Overtaking, isOvertaking) |
 		bit(e.Access != nil, hasAccess) | bit(e.Neighbors != nil, hasNeighbors) |
-		bit(e.Call.hasExtra() && e.Extra != nil || e.Call.needsExtra(), hasExtra)
+		bit(e.Call.hasExtra() && e.Extra != nil || e.Call.needsExtra(), hasExtra) |
+		bit(e.Caller != 0, hasCaller) | bit(e.Memory != nil, hasMemory)
 }
 
 // encoder holds the two parts of the event that it encoded last.
@@ -149,6 +152,12 @@ func (c *encoder) encode(e *Event, clock Time) Time {
 	}
 	if mask&hasExtra != 0 {
 		c.extra(cmp.Or(e.Extra, &Extra{}))
+	}
+	if mask&hasCaller != 0 {
+		c.shape = appendInt(c.shape, e.Caller)
+	}
+	if mask&hasMemory != 0 {
+		c.memory(e.Memory)
 	}
 	return clock
 }

@@ -61,6 +61,7 @@ type Event struct {
 	Op         Op
 	Thread     int32 // 0 is the thread that initialized MPI
 	Site       SiteID
+	Caller     FrameID // the innermost frame above Site
 	Comm       CommID
 	NewComm    CommID // NullComm where a constructor gave this rank none
 	Type       TypeID // what a datatype call makes, commits or frees
@@ -102,6 +103,8 @@ type Event struct {
 	Neighbors *Neighborhood
 	// Extra is set for the calls of windows, files and partitions, and may be for CartCreate.
 	Extra *Extra
+	// Memory may be set for any call of a recording.
+	Memory *Memory
 }
 
 // Place says where a buffer lies.

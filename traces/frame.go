@@ -35,6 +35,7 @@ const (
 	ReadySends
 	OneSided // ARMCI calls, loads and stores
 	WindowsOrFiles
+	LoadsAndStores // among the touches of its Memory
 )
 
 var featuresOf = func() (all [1 << 8]Features) {
@@ -46,7 +47,11 @@ var featuresOf = func() (all [1 << 8]Features) {
 }()
 
 func (e *Event) features() Features {
-	return featuresOf[e.Call] | Features(bit(e.Thread != 0, uint64(ManyThreads)))
+	features := featuresOf[e.Call] | Features(bit(e.Thread != 0, uint64(ManyThreads)))
+	if e.Memory != nil && len(e.Memory.Touches) > 0 {
+		features |= e.Memory.features()
+	}
+	return features
 }
 
 // frameHead has a checksum of its own, so that a frame cut short can be told from a damaged length.

@@ -87,6 +87,19 @@ type Process struct {
 	Early bool `json:"early,omitempty"`
 	// Exit is nil for a process that exited with status 0 after MPI_Finalize, and may be for one that was killed.
 	Exit *Exit `json:"exit,omitempty"`
+	// Exception is the uncaught one that ended a Python program.
+	Exception *Exception `json:"exception,omitempty"`
+	// Heap says that the recorder saw the allocator's calls.
+	Heap bool `json:"heap,omitempty"`
+	// Instrumented says that it saw loads and stores, and TouchesCut that they were too scattered to keep them all.
+	Instrumented bool `json:"instrumented,omitempty"`
+	TouchesCut   bool `json:"touches_cut,omitempty"`
+}
+
+// Exception is one that nothing caught.
+type Exception struct {
+	Text  string `json:"text"`            // such as "RuntimeError: bad input"
+	Stack []Site `json:"stack,omitempty"` // innermost first
 }
 
 // Exit is how a process ended.

@@ -29,11 +29,22 @@ const (
 // SiteID is an index into [Tables.Sites]. Zero is the unknown site.
 type SiteID int32
 
+// FrameID is an index into [Tables.Frames]. Zero is no frame.
+type FrameID int32
+
+// Frame is a call that the program is in. Its Caller has a lower id.
+type Frame struct {
+	Site   SiteID
+	Caller FrameID
+}
+
 // Tables holds what events refer to by number.
 type Tables struct {
-	Comms []Comm
-	Types []Type
-	Sites []Site
+	Comms   []Comm
+	Types   []Type
+	Sites   []Site
+	Frames  []Frame
+	Objects []Object
 }
 
 // Comm is a communicator. Self has no Group: it is each rank alone.
@@ -96,8 +107,10 @@ func newTables(ranks int) Tables {
 		world[i] = WorldRank(i)
 	}
 	return Tables{
-		Comms: []Comm{{Name: "world", Group: world}, {Name: "self"}},
-		Types: []Type{{Expr: "byte"}},
-		Sites: []Site{{}},
+		Comms:   []Comm{{Name: "world", Group: world}, {Name: "self"}},
+		Types:   []Type{{Expr: "byte"}},
+		Sites:   []Site{{}},
+		Frames:  []Frame{{}},
+		Objects: []Object{{}},
 	}
 }

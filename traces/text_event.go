@@ -58,10 +58,7 @@ func (r *textReader) readEvent(o *object) {
 
 // readPlace reads where and when the call was made.
 func (r *textReader) readPlace(o *object, e *Event) {
-	e.Site = r.names.site(o.get("site"))
-	if at := o.get("at"); at.present() {
-		e.Site = r.names.source(at.text())
-	}
+	e.Site, e.Caller, e.Memory = r.names.place(o), r.names.frame(o.get("caller")), r.names.memory(o.get("memory"))
 	for i, f := range o.fields {
 		// Findings call a place "source", and MPI calls the sender so.
 		if f.name == "source" && f.raw[0] == '"' && strings.Contains(f.text(), ":") {

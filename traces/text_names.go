@@ -20,6 +20,8 @@ type textNames struct {
 	types   map[string]TypeID
 	sites   map[int32]SiteID
 	sources map[string]SiteID
+	frames  map[int32]FrameID
+	objects map[int32]ObjectID
 
 	// A scenario may leave it to the reader to work out what a dup or a split gives.
 	local     map[localName]CommID
@@ -60,6 +62,7 @@ func newTextNames(w *Writer, limits Limits) *textNames {
 		comms: map[string]CommID{"world": World, "self": Self, "null": NullComm, "unknown": UnknownComm},
 		types: map[string]TypeID{"byte": Byte, "null": NullType, "datatype_null": NullType},
 		sites: map[int32]SiteID{0: 0}, sources: map[string]SiteID{"": 0},
+		frames: map[int32]FrameID{0: 0}, objects: map[int32]ObjectID{0: 0},
 		local: map[localName]CommID{}, creations: map[creator]int{}, derivedBy: map[derivation]*derivedComm{},
 	}
 }
@@ -81,8 +84,12 @@ func (n *textNames) define(o *object, line int) {
 			File: o.get("file").text(), Line: int(o.get("line").number()), Function: o.get("function").text(),
 			Module: o.get("module").text(), Offset: uint64(o.get("offset").int64(0)), BuildID: o.get("build_id").text(),
 		})
+	case "frame":
+		n.defineFrame(o)
+	case "object":
+		n.defineObject(o)
 	default:
-		kind.fail("comm, type or site")
+		kind.fail("comm, type, site, frame or object")
 	}
 	o.finish("the definition")
 }
@@ -207,13 +214,7 @@ func (n *textNames) datatype(f field, line int) TypeID {
 	return id
 }
 
-func (n *textNames) site(f field) SiteID {
-	id, ok := n.sites[f.number()]
-	if !ok {
-		f.fail("the id of a site defined above")
-	}
-	return id
-}
+func (n *textNames) site(f field) SiteID { return defined(n.sites, f, "a site") }
 
 // source reads "file:line".
 func (n *textNames) source(text string) SiteID {

@@ -100,6 +100,12 @@ func (w *textWriter) writeDefinitions(t *Tables) {
 	for id := 1; id < len(t.Sites); id++ {
 		w.println(toJSON(t.siteDefinition(id)))
 	}
+	for id := 1; id < len(t.Frames); id++ {
+		w.println(toJSON(t.frameDefinition(id)))
+	}
+	for id := 1; id < len(t.Objects); id++ {
+		w.println(toJSON(t.objectDefinition(id)))
+	}
 }
 
 func (w *textWriter) comm(id CommID) string {
@@ -127,6 +133,10 @@ func (w *textWriter) writeEvent(rank WorldRank, e *Event) {
 	results(&l, e)
 	l.unless("thread", itoa(e.Thread), "0")
 	l.unless("site", itoa(e.Site), "0")
+	l.unless("caller", itoa(e.Caller), "0")
+	if e.Memory != nil {
+		l.raw("memory", memoryJSON(e.Memory))
+	}
 	l.unless("stack", listOf(e.Stack, itoa), "[]")
 	l.unless("start_ns", itoa(e.Start), "0")
 	if e.Duration != 0 || e.Call == Compute {

@@ -165,7 +165,7 @@ func (m memory) ReadAt(p []byte, offset int64) (int, error) {
 // Clone returns a copy that shares no memory with e.
 func (e *Event) Clone() Event {
 	c := *e
-	c.Access, c.Neighbors, c.Extra = e.Access.clone(), e.Neighbors.clone(), e.Extra.clone()
+	c.Access, c.Neighbors, c.Extra, c.Memory = e.Access.clone(), e.Neighbors.clone(), e.Extra.clone(), e.Memory.clone()
 	for _, b := range [...]*Buffer{&c.Send, &c.Recv} {
 		b.Counts, b.Displs, b.Types = slices.Clone(b.Counts), slices.Clone(b.Displs), slices.Clone(b.Types)
 		b.Payload.Data = slices.Clone(b.Payload.Data)

@@ -21,7 +21,7 @@ type Writer struct {
 	err       error
 	header    Header
 	tables    Tables
-	written   struct{ comms, types, sites int }
+	written   struct{ comms, types, sites, frames, objects int }
 	changed   []CommID
 	ranks     []*rankWriter // nil until the first call
 	chunkSize int
@@ -56,6 +56,7 @@ func NewWriter(out io.Writer, header Header) *Writer {
 	}
 	w.tables, w.ranks = newTables(header.Ranks), make([]*rankWriter, header.Ranks)
 	w.written.comms, w.written.types, w.written.sites = len(w.tables.Comms), len(w.tables.Types), len(w.tables.Sites)
+	w.written.frames, w.written.objects = len(w.tables.Frames), len(w.tables.Objects)
 	// Readers hold one chunk for each rank, so chunks shrink as ranks grow.
 	w.chunkSize = min(max((16<<20)/header.Ranks, 1<<10), 16<<10)
 	if out == nil {
@@ -96,9 +97,27 @@ func (w *Writer) AddSite(s Site) SiteID {
 	return SiteID(len(w.tables.Sites) - 1)
 }
 
+// AddFrame defines a frame, whose site and caller have been defined.
+func (w *Writer) AddFrame(f Frame) FrameID {
+	w.tables.Frames = append(w.tables.Frames, f)
+	return FrameID(len(w.tables.Frames) - 1)
+}
+
+// AddObject defines an object of the program's memory.
+func (w *Writer) AddObject(o Object) ObjectID {
+	w.tables.Objects = append(w.tables.Objects, o)
+	return ObjectID(len(w.tables.Objects) - 1)
+}
+
 // CopyTables gives a new Writer another trace's definitions, under the same numbers.
 func (w *Writer) CopyTables(t *Tables) {
-	w.tables = Tables{slices.Clone(t.Comms), slices.Clone(t.Types), slices.Clone(t.Sites)}
+	w.tables.Comms, w.tables.Types, w.tables.Sites = slices.Clone(t.Comms), slices.Clone(t.Types), slices.Clone(t.Sites)
+	if len(t.Frames) > 0 { // tables that a program has made itself may lack these
+		w.tables.Frames = slices.Clone(t.Frames)
+	}
+	if len(t.Objects) > 0 {
+		w.tables.Objects = slices.Clone(t.Objects)
+	}
 	for _, id := range [...]CommID{World, Self} {
 		if t.Comms[id].Overtaking {
 			w.changed = append(w.changed, id)
@@ -253,6 +272,12 @@ func (w *Writer) writeDefinitions() {
 	}
 	for ; w.written.sites < len(w.tables.Sites); w.written.sites++ {
 		list = append(list, w.tables.siteDefinition(w.written.sites))
+	}
+	for ; w.written.frames < len(w.tables.Frames); w.written.frames++ {
+		list = append(list, w.tables.frameDefinition(w.written.frames))
+	}
+	for ; w.written.objects < len(w.tables.Objects); w.written.objects++ {
+		list = append(list, w.tables.objectDefinition(w.written.objects))
 	}
 	if len(list) > 0 {
 		w.writeJSON(definitionsFrame, list)

@@ -122,6 +122,9 @@ func (c *checkCommand) print(r *ref.CheckResponse, trace, failure string) {
 	for _, note := range r.Notes {
 		labelled(cyan, "note", note)
 	}
+	if r.Memory != nil {
+		printMemoryCoverage(r.Memory)
+	}
 	printOmissions("not judged", r.LeftOut)
 	for _, entry := range r.Known {
 		if where := fmt.Sprintf("%s:%d (%s)", c.Known, entry.Line, entry.Text); entry.Findings == 0 {

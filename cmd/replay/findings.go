@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/rndv-project/rndv/ref/check"
@@ -67,6 +68,7 @@ func printFinding(f *check.Finding, trace string) {
 
 func printEvents(events []check.Event) {
 	var rows [][]string
+	below := make([][]string, len(events))
 	for i, e := range events {
 		who, text := fmt.Sprintf("rank %d", e.Rank), e.Text
 		if i > 0 && events[i-1].Rank == e.Rank && events[i-1].Index > e.Index {
@@ -75,8 +77,19 @@ func printEvents(events []check.Event) {
 			}
 		}
 		rows = append(rows, []string{who, text, placeOf(e)})
+		// Ranks that make one call from one place show that once.
+		if !slices.ContainsFunc(events[i+1:], func(later check.Event) bool {
+			return later.Source == e.Source && later.Callers == e.Callers
+		}) {
+			below[i] = surroundings(e)
+		}
 	}
-	printTable(rows)
+	for i, line := range alignRows(rows) {
+		fmt.Fprintln(stdout, line)
+		for _, more := range below[i] {
+			say("    %s", more)
+		}
+	}
 }
 
 func placeOf(e check.Event) string {

@@ -51,9 +51,10 @@ func (f recordFlags) diagnose(dir string) (stop bool) {
 
 type recordCommand struct {
 	recordFlags
-	Build     string   `placeholder:"DIR" help:"Build the recorder into this folder, and print the environment that turns it on."`
-	LinkFlags bool     `help:"Print what a statically linked program adds to its link line, ahead of its libraries."`
-	Launcher  []string `arg:"" optional:"" help:"The command that starts the job, after --."`
+	Build        string   `placeholder:"DIR" help:"Build the recorder into this folder, and print the environment that turns it on."`
+	LinkFlags    bool     `help:"Print what a statically linked program adds to its link line, ahead of its libraries."`
+	CompileFlags bool     `help:"Print what a program adds to its compiler's line, for compiling and linking alike, so that its loads and stores are judged too."`
+	Launcher     []string `arg:"" optional:"" help:"The command that starts the job, after --."`
 }
 
 func (c *recordCommand) Run() error {
@@ -61,8 +62,8 @@ func (c *recordCommand) Run() error {
 	switch {
 	case err != nil:
 		return err
-	case c.LinkFlags:
-		return c.printLinkFlags()
+	case c.LinkFlags || c.CompileFlags:
+		return c.printFlags()
 	case c.Build != "":
 		return c.build(job)
 	}
@@ -86,10 +87,16 @@ func (c *recordCommand) build(job record.Job) error {
 	return nil
 }
 
-func (c *recordCommand) printLinkFlags() error {
-	flags, err := record.LinkFlags(context.Background(), c.MPICC, os.Stderr)
+func (c *recordCommand) printFlags() (err error) {
+	var compiling, linking []string
+	if c.CompileFlags {
+		compiling, err = record.CompileFlags(context.Background(), c.MPICC, os.Stderr)
+	}
+	if c.LinkFlags && err == nil {
+		linking, err = record.LinkFlags(context.Background(), c.MPICC, os.Stderr)
+	}
 	if err == nil {
-		fmt.Fprintln(stdout, strings.Join(flags, " "))
+		fmt.Fprintln(stdout, strings.Join(append(compiling, linking...), " "))
 	}
 	return err
 }

@@ -80,6 +80,12 @@ func labelled(style, label, text string) { fmt.Fprintln(stdout, styled(style, la
 
 // printTable prints indented rows with their columns aligned.
 func printTable(rows [][]string) {
+	for _, line := range alignRows(rows) {
+		fmt.Fprintln(stdout, line)
+	}
+}
+
+func alignRows(rows [][]string) (lines []string) {
 	var aligned strings.Builder
 	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
@@ -90,8 +96,9 @@ func printTable(rows [][]string) {
 	}
 	_ = w.Flush() // it writes to memory
 	for line := range strings.Lines(aligned.String()) {
-		fmt.Fprintln(stdout, strings.TrimRight(line, " \n"))
+		lines = append(lines, strings.TrimRight(line, " \n"))
 	}
+	return lines
 }
 
 // grouped writes a number with commas: 8,448.

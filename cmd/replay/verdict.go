@@ -1,6 +1,9 @@
 package main
 
 import (
+	"fmt"
+	"strings"
+
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -24,6 +27,25 @@ func printOmissions(label string, omissions []check.Omission) {
 		if o.Help != "" && (i+1 == len(omissions) || omissions[i+1].Help != o.Help) {
 			say("  next: %s", o.Help)
 		}
+	}
+}
+
+// printMemoryCoverage says which checks of the program's own memory the trace allowed, and how to get the others.
+func printMemoryCoverage(m *check.MemoryCoverage) {
+	accesses, next := "loads and stores were judged", []string{}
+	if m.Typed < m.Buffers {
+		next = append(next, "for types, build with -g and keep the source in place")
+	}
+	if !m.Heap && m.Sized < m.Buffers {
+		next = append(next, "for heap blocks, record with a preload and the C library's own allocator")
+	}
+	if !m.LoadsAndStores {
+		accesses, next = "loads and stores were not recorded", append(next, "for loads and stores, build with $(replay record --compile-flags)")
+	}
+	labelled(cyan, "memory", fmt.Sprintf("of %s, the size of %s and the type of %s were known; %s",
+		counted(m.Buffers, "buffer"), grouped(m.Sized), grouped(m.Typed), accesses))
+	if len(next) > 0 {
+		say("  next: %s", strings.Join(next, "; "))
 	}
 }
 

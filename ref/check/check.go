@@ -30,6 +30,10 @@ type checker struct {
 	spareOps     []*op
 	spareRegions []*region
 	near         [maxNeighbours]*region // scratch space
+	alone        [1]*rank               // likewise
+
+	withSource []traces.SiteID // by frame: the innermost site from there on that has a line
+	mismatches map[typeKey]*mismatch
 
 	stalls        stalls
 	undecided     undecided
@@ -76,6 +80,7 @@ func judge(t *traces.Trace, as reading) (*checker, error) {
 	if err := c.defineTypes(); err != nil {
 		return nil, err
 	}
+	c.startMemory()
 	c.startRanks()
 	c.startOneSided()
 	c.startClocks()

@@ -19,7 +19,10 @@ type blockLayout struct {
 func (c *checker) trackCollective(o *op, m *member, e *traces.Event, sends, receives bool) {
 	row := mpi.Of(e.Call)
 	switch {
-	case row.Object != "" || row.Scatters():
+	case row.Object != "":
+		return
+	case row.Scatters():
+		c.trackScattered(o, m, e)
 		return
 	case row.Flow == mpi.Neighbors:
 		c.trackNeighborhood(o, e)
@@ -41,6 +44,26 @@ func (c *checker) trackCollective(o *op, m *member, e *traces.Event, sends, rece
 	if receives && (row.Flow != mpi.ExclusivePrefix || m.me > 0) {
 		track(1, mpi.Recv, &e.Recv, true)
 	}
+}
+
+// trackScattered watches a reduction whose result is dealt out. In place, the receive buffer has all the operands.
+func (c *checker) trackScattered(o *op, m *member, e *traces.Event) {
+	counts := e.Recv.Counts
+	if len(counts) == 0 {
+		counts = []int64{e.Recv.Count}
+	}
+	if m.Inter() || slices.Max(counts) >= 1<<40 {
+		return
+	}
+	own, all := counts[int(m.me)%len(counts)], int64(0)
+	for i := range m.Peers.Len() {
+		all += counts[i%len(counts)]
+	}
+	if e.Send.Place == traces.InPlace {
+		own = all
+	}
+	c.track(o, 0, &traces.Buffer{Type: e.Recv.Type, Place: e.Send.Place, Addr: e.Send.Addr}, all, false)
+	c.track(o, 1, &e.Recv, own, true)
 }
 
 // trackNeighborhood leaves out the blocks of MPI_PROC_NULL, which are not touched.
@@ -88,7 +111,10 @@ func (c *checker) trackBlocks(o *op, slot int, b *traces.Buffer, writes bool) {
 		!slices.Equal(last.Types, b.Types) {
 		last.Type, last.Counts = b.Type, append(last.Counts[:0], b.Counts...)
 		last.Displs, last.Types = append(last.Displs[:0], b.Displs...), append(last.Types[:0], b.Types...)
-		last.layout = typeInfo{Type: c.layoutOf(b)}
+		last.layout = typeInfo{Type: c.layoutOf(b), placing: byBlocks}
+		if len(b.Types) > 0 || b.Type != traces.NullType && c.types[b.Type].placing == byAddresses {
+			last.layout.placing = byAddresses
+		}
 	}
 	if last.layout.Type != nil {
 		c.trackAs(o, slot, b, &last.layout, 1, writes)

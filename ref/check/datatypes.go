@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"regexp"
+	"slices"
 
 	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/ref/datatype"
@@ -19,7 +21,22 @@ type typeInfo struct {
 	// low and high bound spanOf items, the count that was last asked for.
 	spanOf, low, high int64
 	operand           *operand // once it has been one
+	placing           placing
 }
+
+// placing is how a datatype's displacements were given.
+type placing uint8
+
+const (
+	byElements placing = iota
+	byBlocks           // a count and a displacement for each peer of a collective
+	byAddresses
+)
+
+var (
+	takesAddresses = regexp.MustCompile(`(?i)struct|hindexed|hvector`)
+	identifier     = regexp.MustCompile(`\b[A-Za-z_]\w*`)
+)
 
 // DefineTypes builds the datatypes of a trace's table, in its order.
 func DefineTypes(tables *traces.Tables) ([]*datatype.Type, error) {
@@ -41,9 +58,14 @@ func DefineTypes(tables *traces.Tables) ([]*datatype.Type, error) {
 func (c *checker) defineTypes() error {
 	types, err := DefineTypes(&c.trace.Tables)
 	c.names = calltext.NewNamer(&c.trace.Tables, types)
-	for _, t := range types {
+	addressed := map[string]bool{}
+	for i, t := range types {
 		basic, _ := t.Basic()
 		c.types = append(c.types, typeInfo{Type: t, packed: basic == "packed", deviates: t.Deviates()})
+		if def := &c.trace.Types[i]; len(c.trace.Objects) > 1 && (takesAddresses.MatchString(def.Expr) ||
+			slices.ContainsFunc(identifier.FindAllString(def.Expr, -1), func(name string) bool { return addressed[name] })) {
+			c.types[i].placing, addressed[def.Name] = byAddresses, true
+		}
 	}
 	return err
 }

@@ -1,6 +1,8 @@
 package check
 
 import (
+	"math"
+
 	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -11,6 +13,7 @@ type call struct {
 	count     int64
 	rank      traces.WorldRank
 	site      traces.SiteID
+	caller    traces.FrameID
 	comm      traces.CommID
 	peer      traces.CommRank // or the root
 	tag       int32
@@ -27,13 +30,14 @@ const (
 	remoteSide     = calltext.Remote
 	collectiveSide = calltext.Collective
 	objectSide     = calltext.Object
-	threadSide     = calltext.None // of a thread that waits for its turn
+	threadSide     = calltext.None                // of a thread that waits for its turn
+	touchSide      = calltext.Side(math.MaxUint8) // of a touch, whose kind is its tag
 )
 
 // here is the rank's current call, without its arguments.
 func (r *rank) here() call {
 	return call{rank: r.id, index: r.index, name: r.event.Call,
-		procedure: r.procedure, site: r.event.Site, comm: r.event.Comm}
+		procedure: r.procedure, site: r.event.Site, caller: r.event.Caller, comm: r.event.Comm}
 }
 
 func (r *rank) sideOf(s calltext.Side, b *traces.Buffer) (k call) {
@@ -44,7 +48,7 @@ func (r *rank) sideOf(s calltext.Side, b *traces.Buffer) (k call) {
 // describe is sideOf in place, which spares every operation a copy.
 func (k *call) describe(r *rank, s calltext.Side, b *traces.Buffer) {
 	k.rank, k.index, k.name, k.site, k.comm = r.id, r.index, r.event.Call, r.event.Site, r.event.Comm
-	k.side, k.peer, k.tag, k.count, k.datatype = s, b.Peer, b.Tag, b.Count, b.Type
+	k.caller, k.side, k.peer, k.tag, k.count, k.datatype = r.event.Caller, s, b.Peer, b.Tag, b.Count, b.Type
 }
 
 // withArguments is the rank's current call with the arguments that say most about it.
@@ -62,8 +66,13 @@ func (k call) arguments() calltext.Call {
 
 func (c *checker) event(k call) Event {
 	site := &c.trace.Sites[k.site]
-	return Event{Rank: k.rank, Index: k.index, Call: k.name.String(), Source: site.String(),
-		File: site.File, Module: site.Module, Text: c.text(k)}
+	e := Event{Rank: k.rank, Index: k.index, Source: site.String(), File: site.File, Module: site.Module, Callers: callersOf(c.callers(k.caller))}
+	if k.side == touchSide {
+		e.Call, e.Text = k.touchKind().String(), k.touchText()
+	} else {
+		e.Call, e.Text = k.name.String(), c.text(k)
+	}
+	return e
 }
 
 func (c *checker) text(k call) string { return c.names.TextAs(k.arguments(), k.procedure) }

@@ -42,6 +42,7 @@ func (c *checker) judgeEnd() {
 	}
 	c.judgeExits()
 	c.judgeStall(standing, holders)
+	c.explainExceptions()
 	c.listOmissions()
 }
 

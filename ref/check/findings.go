@@ -28,6 +28,7 @@ type entry struct {
 	Finding
 	times  map[traces.WorldRank]int64
 	latest map[traces.WorldRank]int64 // the index of each rank's last call that made the mistake
+	paths  [][]traces.FrameID
 }
 
 func (e *entry) ranks() []traces.WorldRank { return slices.Sorted(maps.Keys(e.times)) }
@@ -64,7 +65,7 @@ func (c *checker) flagf(broken rule, calls []call, format string, args ...any) {
 func (c *checker) record(broken rule, cause uint64, calls []call) (e *entry, first bool) {
 	places := make([]uint64, 0, 8)
 	for i := range calls {
-		places = append(places, calls[i].place())
+		places = append(places, c.placeOf(&calls[i]))
 	}
 	slices.Sort(places)
 	key := findingKey{broken, cause}
@@ -87,6 +88,7 @@ func (c *checker) record(broken rule, cause uint64, calls []call) (e *entry, fir
 	if len(calls) > 0 {
 		e.times[calls[0].rank]++
 	}
+	c.notePath(e, calls)
 	return e, first
 }
 

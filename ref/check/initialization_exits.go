@@ -179,7 +179,8 @@ func (c *checker) errorAt(r *rank) *entry {
 	for _, e := range c.findings.list {
 		last, named := e.latest[r.id]
 		endsJobs := e.Kind == Truncation || e.Kind == InvalidArgument || e.Kind == CollectiveMismatch ||
-			e.Kind == Lifecycle || e.Kind == BufferOverlap || e.Kind == Epoch || e.Kind == OutOfBounds || e.Kind == ThreadSafety
+			e.Kind == Lifecycle || e.Kind == BufferOverlap || e.Kind == Epoch || e.Kind == OutOfBounds ||
+			e.Kind == ThreadSafety || e.Kind == BufferSize || e.Kind == BufferFreed
 		if endsJobs && e.Severity == Error && named && slices.Contains(indexes, last) {
 			return e
 		}

@@ -22,6 +22,7 @@ type objects struct {
 	spaces   map[string]traces.WorldRank // of the files, by host and path
 	numbered int32
 	families map[string]int32
+	readers  map[reader]lastRead
 }
 
 // touch is an access to a window or a file, with its call.
@@ -29,6 +30,11 @@ type touch struct {
 	race.Access
 	call call
 	path string
+
+	isPassive     bool // a one-sided call under a lock
+	polls         bool // it may be of a flag
+	isSeparate    bool // a load or a store in a window of that model
+	isWholeWindow bool // it stands for a store's effect on the rest of such a window
 }
 
 // transfer is an operation on a window or a file, until it has completed at its origin.
@@ -47,8 +53,8 @@ func (c *checker) startObjects() {
 	if !slices.ContainsFunc(c.ranks, uses) {
 		return
 	}
-	c.objects = &objects{spaces: map[string]traces.WorldRank{}, families: map[string]int32{}}
-	c.objects.Engine = race.Engine{OnRace: c.flagConflict, KnownToAll: c.knownToAll, Ranks: len(c.ranks), OwnRaces: true}
+	c.objects = &objects{spaces: map[string]traces.WorldRank{}, families: map[string]int32{}, readers: map[reader]lastRead{}}
+	c.objects.Engine = race.Engine{OnRace: c.flagConflict, Excuses: c.isPolling, KnownToAll: c.knownToAll, Ranks: len(c.ranks), OwnRaces: true}
 	c.objects.followed = !c.trace.Lacking(traces.LacksBeginning) &&
 		!slices.ContainsFunc(c.ranks, func(r *rank) bool { return r != nil && r.concurrent })
 }
@@ -123,7 +129,7 @@ func (c *checker) finishTransfer(t *transfer, index int64) {
 
 // addTouch gives the engine an access to some bytes, which is complete at done.
 func (c *checker) addTouch(o *op, x *touch, footprint datatype.Buffer, done *race.Point) bool {
-	x.call, x.Point, x.Site, x.Issued, x.Detail = o.call, o.point(), o.place(), o.clock, x
+	x.call, x.Point, x.Site, x.Issued, x.Detail = o.call, o.point(), c.placeOf(&o.call), o.clock, x
 	x.LocalDone, x.Done = done, done
 	if !c.causal || !x.Cover(footprint) {
 		return false
@@ -189,6 +195,10 @@ func segments(t *datatype.Type, count, from, length int64) iter.Seq[datatype.Seg
 
 func (c *checker) flagConflict(first, second *race.Access, at traces.Addr) {
 	x, y := first.Detail.(*touch), second.Detail.(*touch)
+	if x.Direct || y.Direct {
+		c.flagDirect(x, y, int64(at))
+		return
+	}
 	isOrdered := y.Issued.Has(x.Point)
 	if !isOrdered && x.Rank > y.Rank {
 		x, y = y, x
@@ -224,7 +234,7 @@ func (c *checker) describeByte(x, y *touch, at int64) string {
 	if x.Target < 0 {
 		return fmt.Sprintf("byte %d", at)
 	}
-	if x.Local {
+	if x.Local && (!y.Local || y.Direct) {
 		x = y
 	}
 	m := c.member(c.rank(x.Rank), x.call.comm)

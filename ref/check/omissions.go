@@ -43,8 +43,11 @@ func (c *checker) listOmissions() {
 		c.leaveOut(CallsUnmodelled, "calls that are known only by name: "+strings.Join(names, ", "),
 			"rndv cannot judge these; they need another tool")
 	}
-	var concurrent, incomplete []traces.WorldRank
+	var concurrent, incomplete, scattered []traces.WorldRank
 	for r := range c.eachRank {
+		if c.trace.Process(r.id).TouchesCut {
+			scattered = append(scattered, r.id)
+		}
 		if r.concurrent {
 			concurrent = append(concurrent, r.id)
 		} else if p := c.trace.Process(r.id); (p.Incomplete && !p.Early) || (r.event == nil && !c.scenario) {
@@ -73,6 +76,10 @@ func (c *checker) listOmissions() {
 	if len(incomplete) > 0 {
 		c.leaveUndecided(CallsMissing, "record again; the recorder's messages say why it stopped",
 			"calls of %s are missing from the trace", traces.FormatRanks(incomplete))
+	}
+	if len(scattered) > 0 {
+		c.leaveUndecided(DetailMissing, "record a smaller problem",
+			"some loads and stores of %s, which were too scattered to keep", traces.FormatRanks(scattered))
 	}
 	if u.unknownComm > 0 && !t.Lacking(traces.LacksBeginning) {
 		c.leaveUndecided(CallsMissing, "make the communicator with a constructor that rndv follows, and "+recordIt,

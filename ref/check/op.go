@@ -81,6 +81,7 @@ type contents struct {
 	payload digest // what a send held at first
 	result  result
 	regions [2]*region
+	overrun *overrun
 }
 
 type digest struct {
@@ -145,6 +146,9 @@ func (c *checker) complete(o *op) {
 // retire ends the owner's interest in o.
 func (c *checker) retire(o *op) {
 	c.untrack(o)
+	if o.overrun != nil {
+		c.judgeOverrun(o)
+	}
 	if o.detail != nil {
 		c.endTransfer(o)
 	}

@@ -15,6 +15,7 @@ const maxNeighbours = 64
 // use is a buffer of an operation under way.
 type use struct {
 	buffer datatype.Buffer
+	holder traces.Holder
 	op     *op
 	writes bool
 	set    *regionSet
@@ -57,12 +58,18 @@ func (c *checker) trackAs(o *op, slot int, b *traces.Buffer, t *typeInfo, count 
 	u := &fresh.Value
 	u.buffer.Type, u.buffer.Count, u.buffer.Address = t.Type, count, int64(b.Addr)
 	u.op, u.writes, u.set, u.done = o, writes, set, nil
+	if c.report.Memory != nil {
+		u.holder = r.holderOf(o, writes)
+	}
 	for _, old := range near {
 		// Of a loop's many operations on one buffer, the first that is met stands for the rest.
 		if o.is(spoiled) && old.Value.op.is(spoiled) && old.Value.op.site == near[0].Value.op.site && old != near[0] {
 			continue
 		}
 		c.judgeOverlap(&old.Value, u)
+	}
+	if c.report.Memory != nil {
+		c.judgeHolder(o, lent{u.buffer, u.holder}, t, writes)
 	}
 	o.regions[slot] = fresh
 	set.Insert(fresh)
@@ -116,6 +123,7 @@ func (c *checker) judgeOverlap(old, fresh *use) {
 	a.marks |= spoiled
 	b.marks |= spoiled
 	switch calls := []call{a.call, b.call}; {
+	case a.index == b.index && (c.overrunsMember(old, address) || c.overrunsMember(fresh, address)):
 	case a == b:
 		c.flagf(ruleAliased, calls[:1], "the send and receive buffers share the byte at %#x", address)
 	case mpi.Of(a.name).Class == mpi.RMA || mpi.Of(b.name).Class == mpi.RMA:

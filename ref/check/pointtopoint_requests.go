@@ -2,6 +2,7 @@ package check
 
 import (
 	"github.com/rndv-project/rndv/internal/mpi"
+	"github.com/rndv-project/rndv/ref/internal/intervals"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -17,6 +18,10 @@ type persistent struct {
 	buffer  traces.Buffer
 	started bool
 
+	memory *traces.Memory
+	kept   []*intervals.Interval[*persistent]
+	gone   *gone
+
 	// A collective or a partitioned request matches only its own kind, and so has a communicator to itself.
 	lane       *member
 	collective *traces.Event
@@ -29,6 +34,9 @@ func (c *checker) bind(r *rank, e *traces.Event, req request) {
 		return
 	}
 	c.leakRequest(r.requests.Get(int32(e.Request)))
+	if req.persistent != nil {
+		req.persistent.keepMemory(r, e)
+	}
 	req.bound = true
 	r.requests.Set(int32(e.Request), req)
 }
@@ -100,6 +108,10 @@ func (c *checker) start(r *rank, e *traces.Event) {
 		if len(e.Started) > 0 {
 			b.Payload = e.Started[i]
 		}
+		if r.starting = p; p.gone != nil {
+			req.op.marks |= spoiled
+			c.flagEnded(ruleFreedBuffer, []call{p.call, p.gone.call, r.here()}, &p.gone.touch, "the buffer of a persistent request, and then starts it")
+		}
 		switch {
 		case p.collective != nil:
 			c.startCollective(req.op, p, b.Payload)
@@ -111,6 +123,7 @@ func (c *checker) start(r *rank, e *traces.Event) {
 			c.startSend(req.op, c.member(r, p.call.comm), &b, p.call.name.Mode(), choiceAt(e, i))
 		}
 		r.requests.Set(int32(id), req)
+		r.starting = nil
 	}
 	c.judgeRefusal(r, e)
 }
@@ -130,6 +143,9 @@ func (c *checker) freeRequest(r *rank, e *traces.Event) {
 		if req := c.lookUp(r, id); req.bound {
 			c.judgeAbandoning(r, id)
 			c.noteIfNeverStarted(req)
+			if req.persistent != nil {
+				req.persistent.forget(r)
+			}
 			c.drop(req.op)
 			r.requests.Set(int32(id), request{bound: true})
 		}

@@ -47,6 +47,7 @@ type rank struct {
 	deadlock      *entry
 	polled        []int64            // the calls whose operations its last call, a poll that never returned, was given
 	heldBy        []traces.WorldRank // for the call that it stopped in
+	starting      *persistent        // whose operation is being started
 	thread        *thread            // nil where the process has no threads to follow
 }
 
@@ -69,6 +70,9 @@ type process struct {
 	handles  map[handle]made
 	layouts  [2]blockLayout
 	exposed  intervals.Set[*member] // the memory of its windows
+	segments intervals.Set[segment]
+	unmapped []*member                  // of shared windows whose segments are not among those yet
+	kept     intervals.Set[*persistent] // where the buffers of persistent requests begin
 
 	clock *race.Clock
 	self  *comm
@@ -145,6 +149,9 @@ func (c *checker) step(r *rank) {
 			return
 		}
 		r.waiting, r.missing, r.waitsAny, r.inCall, r.latest = r.waiting[:0], 0, false, true, r.index
+		if m := r.event.Memory; m != nil && len(m.Touches) > 0 && !r.concurrent {
+			c.judgeTouches(r, m.Touches)
+		}
 		c.enter(r, r.event)
 		if r.missing > 0 && !r.concurrent && !c.diesInCall(r) {
 			r.state = blocked

@@ -22,8 +22,20 @@ type Report struct {
 	// Stopped says where the ranks stand that did not reach MPI_Finalize.
 	Stopped []Position     `json:"stopped,omitempty"`
 	Damage  *traces.Damage `json:"damage,omitempty"`
+	// Memory is nil for a trace that says nothing of it.
+	Memory *MemoryCoverage `json:"memory,omitempty"`
 	// Notes says who held whom back when the job was stopped, and what else there is to know of its end.
 	Notes []string `json:"notes,omitempty"`
+}
+
+// MemoryCoverage says which checks of the program's own memory a trace allowed. An answer is complete without them.
+type MemoryCoverage struct {
+	// Of all the buffers that were used, Sized were held to the size of their variable or heap block, and Typed to a type.
+	Buffers        int64 `json:"buffers"`
+	Sized          int64 `json:"sized"`
+	Typed          int64 `json:"typed"`
+	Heap           bool  `json:"heap"` // the allocator's calls were seen on every rank
+	LoadsAndStores bool  `json:"loads_and_stores"`
 }
 
 // Coverage says how much of a job an answer covers.
@@ -108,6 +120,9 @@ type Finding struct {
 	// Section is that of MPI 5.0 on which the rule rests, such as "3.5".
 	Section string `json:"section,omitempty"`
 	Help    string `json:"help,omitempty"`
+	// OtherCallers has, for each occurrence that was reached in another way than the first, the callers of all its calls.
+	// Where there are too many, the last is empty.
+	OtherCallers [][]Frame `json:"-"`
 }
 
 // SameAs reports whether two findings, perhaps of different runs, are the same
@@ -125,13 +140,22 @@ func (f *Finding) Within(other Finding) bool {
 
 // Event is a call that a finding points at.
 type Event struct {
-	Rank   traces.WorldRank `json:"rank"`
-	Index  int64            `json:"index"`
-	Call   string           `json:"call"`             // as text traces name it
-	Source string           `json:"source"`           // "file:line"; empty if not known
-	File   string           `json:"file,omitempty"`   // the whole path, as the compiler had it
-	Module string           `json:"module,omitempty"` // the program or library that made the call
-	Text   string           `json:"text"`             // the call with its arguments, for people
+	Rank    traces.WorldRank `json:"rank"`
+	Index   int64            `json:"index"`
+	Call    string           `json:"call"`             // as text traces name it
+	Source  string           `json:"source"`           // "file:line"; empty if not known
+	File    string           `json:"file,omitempty"`   // the whole path, as the compiler had it
+	Module  string           `json:"module,omitempty"` // the program or library that made the call
+	Text    string           `json:"text"`             // the call with its arguments, for people
+	Callers Callers          `json:"callers,omitzero" ts:"Frame[]"`
+}
+
+// Frame is a call that an [Event] was made within.
+type Frame struct {
+	Source   string `json:"source"`
+	File     string `json:"file,omitempty"`
+	Module   string `json:"module,omitempty"`
+	Function string `json:"function,omitempty"`
 }
 
 // Position is where a group of ranks stands at the end of a trace.
@@ -192,6 +216,9 @@ const (
 	FileRace           Kind = "file-race"
 	ThreadSafety       Kind = "thread-safety"
 	OrderDependent     Kind = "order-dependent"
+	BufferType         Kind = "buffer-type"
+	BufferSize         Kind = "buffer-size"
+	BufferFreed        Kind = "buffer-freed"
 )
 
 // The kinds that blame the library.

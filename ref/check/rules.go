@@ -50,6 +50,9 @@ var (
 
 // Chapter 3. Point-to-point communication.
 var (
+	ruleBufferSize = rule{"3.2.2", BufferSize, Error,
+		"a buffer is as many entries as its count says, and all of them must be the program's storage",
+		"compare the count, which is in items and for a collective for each rank, with the size of the memory"}
 	ruleLargeTag = rule{"3.2.3", Portability, Warning,
 		"a library need allow no tag above 32767",
 		"keep tags within that, or work them out from the attribute MPI_TAG_UB"}
@@ -68,6 +71,9 @@ var (
 	ruleUntyped = rule{"3.3.1", TypeMismatch, Warning,
 		"MPI_BYTE matches only MPI_BYTE, though libraries let it pass between like machines",
 		"use the same datatype on both sides"}
+	ruleBufferType = rule{"3.3.1", BufferType, Error,
+		"each entry of a buffer has the type that the datatype gives it",
+		"use the datatype of the variable, or MPI_BYTE to move its bytes as they are"}
 	ruleReadySend = rule{"3.4", ReadySend, Error,
 		"a ready send may start only once its receive has been posted",
 		"have the receiver say that it has posted, by a message or a barrier, or use MPI_Send"}
@@ -90,8 +96,11 @@ var (
 		"a send buffer must not be changed until the send has completed",
 		"wait for the request before writing to the buffer, or send from a copy"}
 	ruleBufferOverlap = rule{"3.7.2", BufferOverlap, Error,
-		"no other operation may use a receive buffer until the receive has completed",
-		"give each receive its own memory, or complete the first operation before starting the second"}
+		"nothing else may use a receive buffer until the receive has completed",
+		"complete the receive before its buffer is used, or give each use its own memory"}
+	ruleFreedBuffer = rule{"3.7.2", BufferFreed, Error,
+		"a buffer must stay allocated until its operation has completed",
+		"complete the operation before the memory is freed, or its function returns"}
 	ruleFreedReceive = rule{"3.7.3", RequestLeak, Warning,
 		"once a receive's request is freed, nothing says when its buffer has been filled",
 		"complete the receive with MPI_Wait"}
@@ -190,6 +199,9 @@ var (
 
 // Chapter 12. One-sided communication.
 var (
+	ruleFreedWindow = rule{"12.2.5", BufferFreed, Error,
+		"a window's memory may be freed only once MPI_Win_free has returned, or it has been detached",
+		"free the window first"}
 	ruleOriginModified = rule{"12.3", BufferModified, Error,
 		"an origin buffer must not be changed until its operation has completed at the origin",
 		"complete the operation first, with MPI_Win_flush_local or the end of its epoch"}
@@ -223,6 +235,9 @@ var (
 	ruleWindowRace = rule{"12.7", RMARace, Error,
 		"the outcome of conflicting accesses to a window is undefined; rndv calls that an error, though the standard does not",
 		"complete one before the other begins, or hold an exclusive lock, or use accumulates"}
+	ruleUncertainValue = rule{"12.7", RMARace, Warning,
+		"in the unified model a location may be read while another rank updates it, but what is read is not certain",
+		"read it only after the call that ends the epoch, or that tells this rank of its end"}
 	ruleMixedOperators = rule{"12.7", RMARace, Warning,
 		"concurrent accumulates are atomic only if they have the same operator, or MPI_NO_OP",
 		"use one operator for these bytes, or order the accumulates"}

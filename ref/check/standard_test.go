@@ -36,12 +36,20 @@ const (
 	open      = "file_open file=f path=data amode=rdwr; "
 	closed    = "file_close file=f"
 	parts     = "; start request=1; pready request=1 partitions=[0,1]; wait request=1; request_free request=1"
+	putting   = " | win_create win=w size=8; " + fence + "put win=w target=0; " + fence + free
+	declared  = "\n" + `{"define": "object", "id": 1, "storage": "stack", "name": "d", "type": "double[4]", "layout": {"class": "real", "size": 8, "count": 4}}`
+	inD       = ` buffer=64 memory={"send":{"object":1,"size":32}}`
 	misjudged = recorded + "\n" +
 		`{"define": "type", "name": "v", "type": "vector(2, 1, 2, int)", "library": {"size": 8, "extent": 16, "true_extent": 12}}`
 )
 
 // inFence is a rank that makes some calls between two fences.
 func inFence(calls string) string { return win + fence + calls + "; " + fence + free }
+
+// touching is a call's field that says what was done to the byte at 64 before it.
+func touching(kind string) string {
+	return ` memory={"touches":[{"kind":"` + kind + `","address":64,"bytes":1}]}`
+}
 
 func level(name string) string { return recorded + `, "processes": [{"thread_level": "` + name + `"}]` }
 
@@ -56,6 +64,24 @@ var standard = []clause{
 	{"3.2.1", "a destination is a rank of the communicator", scenario,
 		"send peer=1 | recv peer=0", "send peer=2 | ",
 		check.InvalidArgument, ranks{0}, "0:0:send"},
+	{"3.2.2", "a buffer lies within its variable", declared,
+		"bcast type=double count=4" + inD, "bcast type=double count=5" + inD,
+		check.BufferSize, ranks{0}, "0:0:bcast"},
+	{"3.3.1", "a datatype is that of its variable", declared,
+		"bcast type=double count=4" + inD, "bcast type=float count=4" + inD,
+		check.BufferType, ranks{0}, "0:0:bcast"},
+	{"3.7.2", "a buffer outlives its operation", scenario,
+		"isend peer=1 buffer=64 request=1; wait request=1; compute time=1" + touching("free") + " | recv peer=0",
+		"isend peer=1 buffer=64 request=1; wait request=1" + touching("free") + " | recv peer=0",
+		check.BufferFreed, ranks{0}, "0:0:isend 0:1:free"},
+	{"12.2.5", "memory outlives its window", scenario,
+		"win_create win=w address=64 size=8; " + free + "; compute time=1" + touching("leave"),
+		"win_create win=w address=64 size=8; " + free + touching("leave"),
+		check.BufferFreed, ranks{0}, "0:0:win_create 0:1:leave"},
+	{"12.7", "what is being put is not loaded", scenario,
+		"win_create win=w address=64 size=8; " + fence + fence + free + touching("load") + putting,
+		"win_create win=w address=64 size=8; " + fence + "win_fence win=w" + touching("load") + "; " + free + putting,
+		check.RMARace, ranks{0, 1}, "1:2:put 0:2:load"},
 	{"3.2.3", "tags up to 32767 are portable", scenario,
 		"send peer=1 tag=32767 | recv peer=0 tag=any", "send peer=1 tag=32768 | recv peer=0 tag=any",
 		check.Portability, ranks{0}, "0:0:send"},

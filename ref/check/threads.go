@@ -144,7 +144,7 @@ func (c *checker) deal(all *threads) bool {
 	if !k.Pending {
 		all.last = t.read
 	}
-	all.takeTurns(r, k, c.causal)
+	all.takeTurns(r, k, c.keepsOrder(r.id))
 	t.queue, t.unread, all.held = append(t.queue, k), t.unread-1, all.held+1
 	if t.starved {
 		t.starved, all.starving = false, all.starving-1
@@ -153,7 +153,7 @@ func (c *checker) deal(all *threads) bool {
 	return true
 }
 
-// takeTurns notes which calls of other threads a call must follow. Clocks need them all in the run's order.
+// takeTurns notes which calls of other threads a call must follow. Clocks, loads and stores need them all in the run's order.
 func (all *threads) takeTurns(r *rank, k *queuedCall, inOrder bool) {
 	here, row := r.thread.read, mpi.Of(k.Call)
 	follow := func(m milestone) {

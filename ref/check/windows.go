@@ -31,6 +31,13 @@ type windowPart struct {
 	freed            bool
 	exposed          []*intervals.Interval[*member]
 	attachments      intervals.Set[*attachment]
+	memory           *lent // nil if its object is not known
+	isSeparate       bool
+
+	segments []traces.Addr // of a shared window
+	mapped   []*intervals.Interval[segment]
+	// One more than the index of the last call before which it has stored into a shared window, and polled there.
+	released, acquired int64
 
 	epochs
 	locks
@@ -94,6 +101,15 @@ func (c *checker) createWindow(o *op, e *traces.Event) {
 		c.objects.windows = append(c.objects.windows, m.comm.window)
 	}
 	m.window = &windowPart{made: o.call, base: x.Disp, size: max(x.Count, 0), unit: max(e.Value, 1)}
+	if e.Call == traces.WinCreate {
+		m.window.memory = c.lendToWindow(o, e)
+	}
+	if e.Memory != nil {
+		m.window.isSeparate, m.window.segments = e.Memory.Separate, slices.Clone(e.Memory.Segments)
+	}
+	if len(m.window.segments) > 0 {
+		m.rank.unmapped = append(m.rank.unmapped, m)
+	}
 	if x.Disp == 0 && !dynamic {
 		m.window.base = 1<<56 + int64(e.NewComm)<<40 // memory that nothing else uses
 	} else if x.Count > 0 {
@@ -119,12 +135,15 @@ func (c *checker) freeWindow(o *op, m *member, e *traces.Event) {
 	for _, g := range w.exposed {
 		m.rank.exposed.Remove(g)
 	}
+	for _, g := range w.mapped {
+		m.rank.segments.Remove(g)
+	}
 	for _, g := range w.attachments.Meeting(nil, math.MinInt64, math.MaxInt64, math.MaxInt) {
 		if g.Value.exposed != nil {
 			m.rank.exposed.Remove(g.Value.exposed)
 		}
 	}
-	w.freed, w.exposed, w.batchOf = true, nil, nil
+	w.freed, w.exposed, w.mapped, w.batchOf = true, nil, nil, nil
 }
 
 func (c *checker) changeAttachments(o *op, m *member, e *traces.Event) {
@@ -158,6 +177,7 @@ func (c *checker) changeAttachments(o *op, m *member, e *traces.Event) {
 			w.attachments.Insert(g)
 		}
 		g.Value.exposed = expose(m, x.Disp, x.Count)
+		c.lendToWindow(o, e)
 	}
 }
 

@@ -106,9 +106,16 @@ func (c *checker) access(o *op, m *member, e *traces.Event) {
 	}
 	for _, footprint := range c.stretch(c.types[x.Type].Type, address, 0, moved) {
 		t := &touch{Access: race.Access{Target: target.rank.id, Mode: c.modeOf(e, updates), Held: heldOn(m, x.Target)}}
-		if c.addTouch(o, t, footprint, done) && w.lockOn(x.Target) != nil {
-			c.signalThrough(t, fetches)
+		t.isPassive, t.polls = w.lockOn(x.Target) != nil, !updates && t.Family != 0
+		if c.addTouch(o, t, footprint, done) && t.isPassive {
+			c.signalThrough(t, m, fetches)
 		}
+		if target.window.memory != nil {
+			c.judgeTarget(o.call, target.window, footprint)
+		}
+	}
+	if target.window.memory != nil {
+		c.judgeTargetType(o.call, target.window, datatype.Buffer{Type: c.types[x.Type].Type, Count: x.Count, Address: address})
 	}
 }
 
@@ -164,10 +171,17 @@ func (c *checker) modeOf(e *traces.Event, updates bool) (mode race.Mode) {
 func isAccumulate(k traces.Call) bool { return k.Reduces() || k == traces.CompareAndSwap }
 
 // signalThrough notes an access of a passive epoch by which one rank may tell another to go on.
-func (c *checker) signalThrough(x *touch, fetches bool) {
+func (c *checker) signalThrough(x *touch, m *member, fetches bool) {
 	s := race.Signal{Point: x.Point, Clock: x.Issued, Releases: x.Kind != race.Read, Acquires: fetches}
 	if x.High-x.Low <= signalSize {
 		s.Word = race.Word{Owner: x.Target, At: x.Low &^ (signalSize - 1)}
+		c.objects.Signal(s)
+		if x.Kind == race.Read && c.trace.Features(x.Target)&traces.LoadsAndStores != 0 {
+			c.noteRead(m.rank, x.call.site, int64(x.Low))
+		}
+	}
+	if len(m.window.segments) > 0 {
+		s.Word = sharedWord(m)
 		c.objects.Signal(s)
 	}
 	if x.Family != 0 { // atomics of any size may meet

@@ -237,10 +237,9 @@ func (c *checker) flushWindow(o *op, m *member, target traces.CommRank) {
 	case e.Pending:
 		c.awaitLock(o, m, w.lockOn(target))
 	case e.Call == traces.WinSync:
-		if m.comm.window.flavor == traces.WinAllocateShared {
+		if m.comm.window.flavor == traces.WinAllocateShared && len(w.segments) == 0 {
 			// Ranks that share memory may signal through it, unseen.
-			word := race.Word{Owner: -1, At: traces.Addr(m.comm.id), IsMutex: true, Generation: -1}
-			c.objects.Signal(race.Signal{Point: o.point(), Word: word, Clock: o.clock, Releases: true, Acquires: true})
+			c.objects.Signal(race.Signal{Point: o.point(), Word: sharedWord(m), Clock: o.clock, Releases: true, Acquires: true})
 		}
 	case target == everyTarget && isLocal:
 		for _, b := range w.batches {

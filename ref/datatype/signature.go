@@ -125,6 +125,14 @@ func (t *Type) Basic() (name string, ok bool) {
 	return unit.basic, unit.basic != ""
 }
 
+// ElementAt returns the basic type of the element that holds a packed byte of a message, its size, and for how
+// many bytes from there the message is sure to hold that type. The type must have data.
+func (t *Type) ElementAt(position int64) (name string, size, stretch int64) {
+	unit, _ := t.signature.unit()
+	e := unit.elementAt(position)
+	return e.basic, e.size, e.stretch(unit)
+}
+
 // HasLongDouble reports whether an element is a C long double, or a complex
 // number of them. Their padding bytes need not survive a transfer.
 func (t *Type) HasLongDouble() bool { return t.signature != nil && t.signature.longDouble }

@@ -350,7 +350,7 @@ func (r *rank) record(pending bool) {
 	*out = *r.call
 	out.Call, out.Pending, out.Error, out.Misses, out.Request = y.call, pending, y.err, y.misses, y.request
 	out.Start, out.Duration = traces.Time(r.entered), traces.Time(r.Now-r.entered)
-	out.Send.Payload, out.Recv.Payload = y.sent, traces.Payload{}
+	out.Send.Payload, out.Recv.Payload, out.Memory = y.sent, traces.Payload{}, nil
 	out.Requests, out.Started, out.Results, out.Outcomes = y.requests, y.started, y.results, nil
 	if !isReplayed(r.call.Call) {
 		*out = traces.Event{Name: calltext.ProcedureName(&m.trace.Tables, r.call), Site: out.Site, Thread: out.Thread,

@@ -59,7 +59,7 @@ func inRuntime(site traces.Site) bool {
 		site.Line == 0 && slices.Contains([]string{"ga", "nga", "armci", "parmci"}, prefix)
 }
 
-// noteCaller takes the next frame outward. A call's site is the frame above the runtime's outermost.
+// noteCaller takes the next frame outward, in an older file. A call's site is the frame above the runtime's outermost.
 func (r *rankReader) noteCaller(c *call, site traces.SiteID) {
 	if c.belowRuntime && site != 0 {
 		c.Site = site

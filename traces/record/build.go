@@ -51,17 +51,10 @@ func LinkFlags(ctx context.Context, mpicc string, log io.Writer) ([]string, erro
 
 // build compiles the recorder unless the cache has it, and returns its path.
 func build(ctx context.Context, compiler []string, p product, log io.Writer) (string, error) {
-	if runtime.GOOS != "linux" {
-		return "", errors.New("recording needs Linux; traces recorded there can be read here")
-	}
-	path, err := exec.LookPath(compiler[0])
-	if err == nil {
-		path, err = filepath.Abs(path)
-	}
+	cc, err := findWrapper(ctx, compiler)
 	if err != nil {
-		return "", fmt.Errorf("the recorder is built with the program's MPI compiler wrapper, and %s was not found; name it with --mpicc", compiler[0])
+		return "", err
 	}
-	cc := wrapper{ctx: ctx, name: compiler[0], path: path, args: compiler[1:]}
 	// One wrapper may stand for several libraries, and a library may be upgraded in place, so its header is the key.
 	header, err := cc.run("", "#include <mpi.h>\n", "-E", "-dD", "-P", "-x", "c", "-")
 	if err != nil {
@@ -78,7 +71,7 @@ func build(ctx context.Context, compiler []string, p product, log io.Writer) (st
 	if !slices.ContainsFunc(cc.args, func(arg string) bool { return strings.HasPrefix(arg, "-O") }) {
 		cc.args = append(slices.Clip(cc.args), "-O2")
 	}
-	key, err := cachedir.Key(files, fmt.Sprint(path, cc.args, commonFlags, p, generated), header)
+	key, err := cachedir.Key(files, fmt.Sprint(cc.path, cc.args, commonFlags, p, generated), header)
 	if err != nil {
 		return "", err
 	}
@@ -117,6 +110,20 @@ type wrapper struct {
 	ctx        context.Context
 	name, path string
 	args       []string
+}
+
+func findWrapper(ctx context.Context, compiler []string) (wrapper, error) {
+	if runtime.GOOS != "linux" {
+		return wrapper{}, errors.New("recording needs Linux; traces recorded there can be read here")
+	}
+	path, err := exec.LookPath(compiler[0])
+	if err == nil {
+		path, err = filepath.Abs(path)
+	}
+	if err != nil {
+		return wrapper{}, fmt.Errorf("the recorder is built with the program's MPI compiler wrapper, and %s was not found; name it with --mpicc", compiler[0])
+	}
+	return wrapper{ctx: ctx, name: compiler[0], path: path, args: compiler[1:]}, nil
 }
 
 func (w wrapper) run(dir, input string, args ...string) (string, error) {

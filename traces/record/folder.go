@@ -58,7 +58,7 @@ func (f folder) reset(command []string) error {
 	if err := os.MkdirAll(string(f), 0o777); err != nil {
 		return err
 	}
-	for _, prefix := range []string{"rank", "note", "unrecorded", "early", "late", "end", "plan", "stall", "offer", "spawn", "total", "turn"} {
+	for _, prefix := range []string{"rank", "note", "unrecorded", "early", "late", "end", "raised", "plan", "stall", "offer", "spawn", "total", "turn"} {
 		for _, n := range f.numbers(prefix) {
 			if _, err := os.Stat(filepath.Join(string(f), jobFile)); err != nil {
 				return fmt.Errorf("%s is in the way, and is not from a recording", f.path(prefix, n))
@@ -209,6 +209,7 @@ func (r ranks) traceHeader(job jobInfo) traces.Header {
 			Host: cString(h.Host[:]), PID: int(h.PID),
 			ThreadMultiple: h.Flags&threadMultiple != 0, OwnThreads: h.Flags&ownThreads != 0, Incomplete: h.Flags&incomplete != 0,
 			ThreadLevel: threadLevels[h.Flags&(threadSingle|threadFunneled|threadSerialized)],
+			Heap:        h.Flags&seesHeap != 0, Instrumented: h.Flags&instrumented != 0, TouchesCut: h.Flags&touchesCut != 0,
 		}
 		if header.Payload == "" {
 			line, _, _ := strings.Cut(cString(h.Library[:]), "\n")

@@ -28,6 +28,15 @@ const (
 	threadSingle
 	threadFunneled
 	threadSerialized
+	seesHeap
+	instrumented
+	touchesCut
+)
+
+// The flags of a touch, above its kind.
+const (
+	touchPolls  = 4
+	touchAtomic = 8
 )
 
 var threadLevels = map[int32]string{threadSingle: "single", threadFunneled: "funneled", threadSerialized: "serialized"}
@@ -68,6 +77,8 @@ const (
 	stackRecord
 	commRecord
 	summaryRecord
+	framesRecord
+	touchesRecord
 )
 
 type field byte
@@ -151,6 +162,19 @@ const (
 	fItem
 	fModified
 	fIgnored
+	fFrames
+	fScript
+	fStackPointer
+	fFramePointer
+	fFrameEnd
+	fOutermost
+	fBlock
+	fFreedBlock
+	fBlockOffset
+	fBlockSize
+	fSegment
+	fSeparate
+	fTouch
 )
 
 var errDamaged = errors.New("the file is damaged")

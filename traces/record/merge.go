@@ -71,6 +71,9 @@ func (m *merger) traceHeader(job jobInfo) traces.Header {
 	}
 	for rank, said := range m.notices {
 		header.Processes[rank].Early = said.early != nil
+		if said.raised != nil {
+			header.Processes[rank].Exception = said.raised.uncaught()
+		}
 		if said.end != nil {
 			header.Processes[rank].Exit = said.end.exit(m.headers.epoch(), m.lines)
 		}

@@ -26,10 +26,12 @@ type notice struct {
 	// frames are innermost first. Those from callSite on are the call's callers.
 	frames   []traces.Site
 	callSite int
+
+	exception string // its type
 }
 
-// notices is what a rank said of its first call before MPI_Init and after MPI_Finalize, and of its end. Each may be nil.
-type notices struct{ early, late, end *notice }
+// notices is what a rank said of its first call before MPI_Init and after MPI_Finalize, of its end, and of an uncaught exception. Each may be nil.
+type notices struct{ early, late, end, raised *notice }
 
 func (f folder) readNotice(prefix string, rank int) *notice {
 	text, _ := os.ReadFile(f.path(prefix, rank)) // one that is gone has been retracted
@@ -39,7 +41,7 @@ func (f folder) readNotice(prefix string, rank int) *notice {
 			n.readLine(line)
 		}
 	}
-	if n.pid == 0 || (prefix == "end" && n.cause == "") || (prefix != "end" && n.call == "") {
+	if n.pid == 0 || map[string]string{"early": n.call, "late": n.call, "end": string(n.cause), "raised": n.exception}[prefix] == "" {
 		return nil
 	}
 	return n
@@ -68,6 +70,14 @@ func (n *notice) readLine(line string) {
 	case "call":
 		n.call, n.arguments, _ = strings.Cut(value, " ")
 		n.callSite = len(n.frames)
+	case "exception":
+		n.exception = value
+	case "line": // of a traceback, which has the outermost first
+		line, rest, _ := strings.Cut(value, " ")
+		var site traces.Site
+		site.Line, _ = strconv.Atoi(line)
+		site.Function, site.File, _ = strings.Cut(rest, " ")
+		n.frames = append(n.frames, site)
 	case "frame":
 		offset, rest, _ := strings.Cut(value, " ")
 		var site traces.Site
@@ -80,7 +90,7 @@ func (n *notice) readLine(line string) {
 // readNotices returns them by rank. If no rank got through MPI_Init, it also returns a place for each that the launcher started.
 func (f folder) readNotices(headers ranks) (map[int]notices, ranks) {
 	all := map[int]notices{}
-	for _, prefix := range []string{"early", "late", "end"} {
+	for _, prefix := range []string{"early", "late", "end", "raised"} {
 		for _, rank := range f.numbers(prefix) {
 			n := f.readNotice(prefix, rank)
 			if n == nil || rank < 0 {
@@ -93,7 +103,7 @@ func (f folder) readNotices(headers ranks) (map[int]notices, ranks) {
 				continue
 			}
 			said := all[rank]
-			*map[string]**notice{"early": &said.early, "late": &said.late, "end": &said.end}[prefix] = n
+			*map[string]**notice{"early": &said.early, "late": &said.late, "end": &said.end, "raised": &said.raised}[prefix] = n
 			all[rank] = said
 		}
 	}
@@ -117,9 +127,17 @@ func within(modules *regexp.Regexp, site traces.Site) bool {
 	return modules.MatchString(path.Base(site.Module))
 }
 
+const mostFrames = 12
+
+func (n *notice) uncaught() *traces.Exception {
+	stack := slices.Clone(n.frames[max(len(n.frames)-mostFrames, 0):])
+	slices.Reverse(stack)
+	text := strings.TrimSuffix(n.exception+": "+strings.Join(strings.Fields(n.message), " "), ": ")
+	return &traces.Exception{Text: strings.ToValidUTF8(text, "?"), Stack: stack}
+}
+
 // exit is the rank's end as the trace has it. Its stack has the program's own frames.
 func (n *notice) exit(epoch int64, lines *lines) *traces.Exit {
-	const mostFrames = 12
 	x := &traces.Exit{Cause: n.cause, At: traces.Time(n.at - epoch), Finalized: n.finalized}
 	frames := slices.DeleteFunc(slices.Clone(n.frames), func(s traces.Site) bool { return within(systemModule, s) })
 	class := traces.ErrOther

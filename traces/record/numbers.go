@@ -23,6 +23,8 @@ var questions = map[string]func(traces.Call) bool{
 	"is_over_comm": func(c traces.Call) bool {
 		return mpi.Of(c).IsCollective() && !c.OverNewComm() && !c.OneSided()
 	},
+	"is_partitioned": func(c traces.Call) bool { return mpi.Of(c).Class == mpi.Partitioned },
+	"makes_request":  func(c traces.Call) bool { return mpi.Of(c).Takes(mpi.NewRequest) },
 	"takes_message": func(c traces.Call) bool {
 		return (c.Receives() || c.Probes()) && mpi.Of(c).Takes(mpi.Message) == c.Probes()
 	},

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"encoding/hex"
 	"io"
 	"slices"
 	"strconv"
@@ -21,7 +20,8 @@ type rankReader struct {
 	offset traces.Time // of the file's times from the trace's
 	wentOn bool        // past the end of its file
 	shared *tables
-	sites  map[int64]traces.SiteID
+	sites  map[int64]rankSite
+	stacks map[int64]*stack
 	types  map[int64]traces.TypeID
 	comms  map[int64]traces.CommID
 	past   excerpt.Past
@@ -30,6 +30,13 @@ type rankReader struct {
 	open        []*call // entered and not left, oldest first
 	spare       *call
 	endsInCall  bool
+	usesARMCI   bool
+
+	touches    []traces.Touch // that no call has yet
+	sourceless []int          // those of them that may be polls, for all that their source says
+	lastCall   traces.Call
+	scopes     []scope
+	lastStack  *stack
 }
 
 // call is an event under construction.
@@ -41,6 +48,9 @@ type call struct {
 	newComm, identity int64
 	group, remote     []traces.WorldRank
 	startsPayloads    bool
+	stack             *stack
+	script            []traces.SiteID // its frames of Python
+	memory            traces.Memory
 	belowRuntime      bool // the last frame that was read is in ARMCI or Global Arrays
 }
 
@@ -49,7 +59,7 @@ func newRankReader(records *io.SectionReader, h *rankHeader, epoch int64, shared
 	return &rankReader{
 		scanner: newScanner(records, int32(shared.ranks)), rank: traces.WorldRank(h.Rank), clock: offset, offset: offset,
 		wentOn: h.Flags&incomplete != 0, shared: shared,
-		sites: map[int64]traces.SiteID{}, types: map[int64]traces.TypeID{}, summarizing: h.Turns > 2,
+		sites: map[int64]rankSite{}, stacks: map[int64]*stack{}, types: map[int64]traces.TypeID{}, summarizing: h.Turns > 2,
 		comms: map[int64]traces.CommID{0: shared.world(h), 1: traces.Self, int64(traces.UnknownComm): traces.UnknownComm},
 	}
 }
@@ -68,12 +78,17 @@ func (r *rankReader) next() *traces.Event {
 				r.fail()
 			} else if r.leave(c); r.err == nil {
 				r.spare = c
+				r.attachMemory(c)
 				return &c.Event
 			}
 		case typeRecord:
 			r.readType()
 		case siteRecord:
 			r.readSite()
+		case framesRecord:
+			r.readFrames()
+		case touchesRecord:
+			r.readTouches()
 		case stackRecord:
 			r.readStack(thread)
 		case commRecord:
@@ -95,6 +110,7 @@ func (r *rankReader) nextPending() *traces.Event {
 	c := r.takeOpen(r.open[0].Thread)
 	r.open = slices.DeleteFunc(r.open, func(outer *call) bool { return outer.Thread == c.Thread })
 	c.Pending, r.endsInCall = true, true
+	r.attachMemory(c)
 	return &c.Event
 }
 
@@ -121,6 +137,8 @@ func (r *rankReader) enter(thread int32) {
 	if r.err != nil {
 		return
 	}
+	r.placeCall(c)
+	r.locateBuffers(c)
 	if c.Comm == traces.World && mpi.Of(c.Call).Takes(mpi.Comm) {
 		c.Comm = r.comms[0]
 	}
@@ -158,10 +176,12 @@ func (r *rankReader) readFields(c *call) {
 		switch {
 		case key <= fMisses:
 			r.setCallField(c, key, value)
+		case key >= fFrames:
+			r.setMemoryField(c, key, value)
 		case key == fIdentity:
 			c.identity = value
 		case key == fCaller:
-			r.noteCaller(c, r.sites[value])
+			r.noteCaller(c, r.siteID(value))
 		case key == fModified && c.result != nil:
 			c.result.Modified = true
 		case key == fIgnored && c.result != nil:
@@ -209,7 +229,7 @@ func (r *rankReader) setCallField(c *call, key field, value int64) {
 		c.Call = traces.Call(value)
 		c.Access = newAccess(c.Call)
 	case fSite:
-		c.Site = r.sites[value]
+		c.Site = r.siteID(value)
 		c.belowRuntime = r.shared.runtimeSites[c.Site]
 	case fName:
 		c.Name = eventName(string(r.bytes(value)))
@@ -366,35 +386,4 @@ func (r *rankReader) readType() {
 	}
 	library := traces.Bounds{Size: bounds[0], LB: bounds[1], Extent: bounds[2], TrueLB: bounds[3], TrueExtent: bounds[4]}
 	r.types[number] = r.shared.datatype(name, string(args), library, r.summarizing)
-}
-
-func (r *rankReader) readSite() {
-	var site traces.Site
-	var number int64
-	for key, value := r.field(); key != fEnd; key, value = r.field() {
-		switch key {
-		case fName:
-			site.Module = string(r.bytes(value))
-		case fOffset:
-			site.Offset = uint64(value)
-		case fBuildID:
-			site.BuildID = hex.EncodeToString(r.bytes(value))
-		case fSlot:
-			number = value
-		default:
-			r.fail()
-		}
-	}
-	r.sites[number] = r.shared.site(site)
-}
-
-// readStack gives a thread's innermost call its callers.
-func (r *rankReader) readStack(thread int32) {
-	var stack []traces.SiteID
-	for key, value := r.field(); key != fEnd; key, value = r.field() {
-		stack = append(stack, r.sites[value])
-	}
-	if c := r.takeOpen(thread); c != nil {
-		c.Stack, r.open = stack, append(r.open, c)
-	}
 }

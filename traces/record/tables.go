@@ -6,6 +6,7 @@ import (
 
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/traces"
+	"github.com/rndv-project/rndv/traces/record/internal/debuginfo"
 )
 
 // tables gives the ranks' own sites, types and communicators the numbers that they share in the trace.
@@ -13,8 +14,16 @@ type tables struct {
 	w     *traces.Writer
 	ranks int
 
-	sites map[traces.Site]traces.SiteID
-	lines *lines
+	places    map[traces.Site]*place // as the ranks give them
+	sites     map[traces.Site]traces.SiteID
+	siteList  []traces.Site
+	frames    map[traces.Frame]traces.FrameID
+	frameList []traces.Frame
+	lines     *lines
+
+	objects   map[objectKey]traces.ObjectID
+	variables map[*debuginfo.Variable]traces.ObjectID
+	arguments map[argumentKey]traces.ObjectID
 
 	types        map[typeKey]traces.TypeID
 	typeNames    []string // by which expressions refer to each
@@ -44,7 +53,10 @@ type instance struct {
 func newTables(w *traces.Writer, ranks int, lines *lines) *tables {
 	t := &tables{
 		w: w, ranks: ranks, sites: map[traces.Site]traces.SiteID{{}: 0}, lines: lines,
-		types: map[typeKey]traces.TypeID{{"byte", traces.Bounds{Size: 1, Extent: 1, TrueExtent: 1}}: traces.Byte}, typeNames: []string{"byte"},
+		places: map[traces.Site]*place{}, siteList: []traces.Site{{}}, frames: map[traces.Frame]traces.FrameID{}, frameList: []traces.Frame{{}},
+		objects: map[objectKey]traces.ObjectID{}, variables: map[*debuginfo.Variable]traces.ObjectID{},
+		arguments: map[argumentKey]traces.ObjectID{},
+		types:     map[typeKey]traces.TypeID{{"byte", traces.Bounds{Size: 1, Extent: 1, TrueExtent: 1}}: traces.Byte}, typeNames: []string{"byte"},
 		comms: map[instance]traces.CommID{}, groupIDs: map[string]int{}, runtimeSites: map[traces.SiteID]bool{},
 	}
 	world := make([]traces.WorldRank, ranks)
@@ -54,16 +66,6 @@ func newTables(w *traces.Writer, ranks int, lines *lines) *tables {
 	t.group(nil)
 	t.commGroups = []groups{traces.World: {local: t.group(world)}, traces.Self: {}}
 	return t
-}
-
-func (t *tables) site(key traces.Site) traces.SiteID {
-	id, known := t.sites[key]
-	if !known {
-		site := t.lines.resolve(key)
-		id = t.w.AddSite(site)
-		t.sites[key], t.runtimeSites[id] = id, inRuntime(site)
-	}
-	return id
 }
 
 // datatype interns a constructor with its arguments, or a predefined type, which has none.

@@ -186,3 +186,10 @@ func (t *tabled) Individual() bool {
 	return t.row.Pointer == mpi.Individual && t.row.Class != mpi.SplitEnd
 }
 func (t *tabled) Shared() bool { return t.row.Pointer == mpi.Shared }
+func (t *tabled) Begins() bool { return t.row.Class == mpi.SplitBegin }
+
+// Completes reports whether the call completes, at their origin, operations of its window or file that have no request.
+func (t *tabled) Completes() bool {
+	return t.row.Class == mpi.SplitEnd || t.Is("win_unlock", "win_flush", "win_flush_local",
+		"win_fence", "win_complete", "win_unlock_all", "win_flush_all", "win_flush_local_all")
+}

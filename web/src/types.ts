@@ -2,7 +2,7 @@
 export interface Arrow { rank: number; index: number; from: number; to: number; target: number; protocol: string }
 export interface Asset { name?: string; url?: string; gzip?: string }
 export interface Box { rank: number; index: number; from: number; to: number; name: string; class: string; pending?: boolean }
-export interface CallEvent { rank: number; index: number; call: string; source: string; file?: string; module?: string; text: string }
+export interface CallEvent { rank: number; index: number; call: string; source: string; file?: string; module?: string; text: string; callers?: Frame[] }
 export interface Caption { rank: number; index: number; text: string }
 export interface Curve { name: string; points: Sample[] }
 export interface Damage { offset: number; line?: number; cause: string }
@@ -10,9 +10,11 @@ export interface Example { id: string; title: string; summary: string; text: str
 export interface Explanation { call: CallEvent; span: Span; returned: boolean; caption: string; operations: Operation[]; waited_for: Remark[]; sequence: Sequence | null; layout: LayoutRequest | null }
 export interface Filter { tag: string; comm: string; source: string }
 export interface Finding { kind: string; blame: string; severity: string; ranks: number[]; message: string; events: CallEvent[]; count: number; cycle?: number[]; behind?: number[]; buffered?: number; hangs_on?: string[]; positions?: Position[]; notes?: string[]; rule?: string; section?: string; help?: string }
+export interface Frame { source: string; file?: string; module?: string; function?: string }
 export interface Guide { title?: string; text?: string; profile?: string; set?: string[]; faults?: string[]; captions?: Caption[] }
 export interface Layout { size: number; extent: number; lb: number; signature: string; normal_form: string; loads: [number, number][][]; rest: number }
 export interface LayoutRequest { type: string; count: number; entries: number }
+export interface MemoryCoverage { buffers: number; sized: number; typed: number; heap: boolean; loads_and_stores: boolean }
 export interface ModelRequest { profile?: string; set?: string[]; faults?: string[]; seed?: number; free?: boolean; data?: boolean }
 export interface Note { rank: number; index: number; message: string }
 export interface Omission { cause: string; what: string; help?: string }
@@ -25,13 +27,13 @@ export interface Point { rank: number; index: number }
 export interface Position { ranks: number[]; state: string; event: CallEvent; stack?: string[]; host?: string; pid?: number }
 export interface Race { finding: number; consequence: string; unbuffered: boolean; witness?: string }
 export interface RankState { rank: number; call: string; tables: Table[] | null }
-export interface Remark { rank: number; index: number; call: string; source: string; file?: string; module?: string; text: string; why: string }
-export interface Report { verdict: string; complete: boolean; left_out?: Omission[]; unfinished?: boolean; ranks: number; calls: number; messages: number; bytes: number; unmodelled: Record<string, number>; findings: Finding[]; undecided?: string[]; stopped?: Position[]; damage?: Damage; notes?: string[] }
+export interface Remark { rank: number; index: number; call: string; source: string; file?: string; module?: string; text: string; callers?: Frame[]; why: string }
+export interface Report { verdict: string; complete: boolean; left_out?: Omission[]; unfinished?: boolean; ranks: number; calls: number; messages: number; bytes: number; unmodelled: Record<string, number>; findings: Finding[]; undecided?: string[]; stopped?: Position[]; damage?: Damage; memory?: MemoryCoverage; notes?: string[] }
 export interface Row { time: number; kind: string; name: string; detail: string; rank: number; peer: number; from: number; to: number; fields: [string, string][] }
 export interface Run { report: RunReport; span: Span; steps: number; first: Point | null }
 export interface RunReport { outcome: string; incomplete?: string; failure?: string; digest: string; time_ns: number; messages: number; bytes: number; protocols: Record<string, number>; verified: number; divergences?: Note[]; diverged?: number; payload_mismatches?: Note[]; mismatched?: number; leftovers?: Record<string, number>; verdict: string; ranks: number; calls: number; findings: Finding[]; unmodelled: Record<string, number>; undecided?: string[]; damage?: Damage; complete: boolean; left_out?: Omission[]; unfinished?: boolean; recorded_errors?: number }
 export interface Sample { bytes: number; time: number; protocol: string }
-export interface Search { verdict: string; complete: boolean; left_out?: Omission[]; unfinished?: boolean; ranks: number; calls: number; messages: number; bytes: number; unmodelled: Record<string, number>; findings: Finding[]; undecided?: string[]; stopped?: Position[]; damage?: Damage; notes?: string[]; reason?: string; choices: number; followed: number; schedules: number; states: number; steps: number; races: Race[]; command?: string[]; runs?: number; orders_left?: number }
+export interface Search { verdict: string; complete: boolean; left_out?: Omission[]; unfinished?: boolean; ranks: number; calls: number; messages: number; bytes: number; unmodelled: Record<string, number>; findings: Finding[]; undecided?: string[]; stopped?: Position[]; damage?: Damage; memory?: MemoryCoverage; notes?: string[]; reason?: string; choices: number; followed: number; schedules: number; states: number; steps: number; races: Race[]; command?: string[]; runs?: number; orders_left?: number }
 export interface Sequence { left: number; right: number; protocol: string; reasons: string[]; rows: Row[]; more: number }
 export interface Setting { name: string; default: string; unit: string; real_names?: string[]; profiles: string[]; help: string }
 export interface Settings { profiles: string[]; settings: Setting[]; faults: string[] }

@@ -88,6 +88,7 @@ func (w *witness) rewrite(at program.Point, e traces.Event) traces.Event {
 	c := w.At(at)
 	e.Pending, e.Error, e.Start, e.Started, e.Guessed = at.Index == w.ranks[at.Rank].at, traces.Success, 0, nil, false
 	e.Send.Payload, e.Results, e.Outcomes = traces.Payload{}, nil, nil
+	e.Memory = nil // in another order the program may have touched other memory
 	if e.Call != traces.Compute {
 		e.Duration = 0
 	}

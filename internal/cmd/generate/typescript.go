@@ -16,7 +16,7 @@ import (
 // pageRoots are the types that the page sends or is sent. Those that they hold come with them.
 var pageRoots = strings.Fields(`
 	view.Overview view.Run view.Picture view.Filter view.Explanation view.Step view.Layout view.Traffic view.Curve transport.Table
-	check.Report ref.ExploreResponse ref.RunResponse ref.SettingsResponse ref.Model web.pageData`)
+	check.Report check.Frame ref.ExploreResponse ref.RunResponse ref.SettingsResponse ref.Model web.pageData`)
 
 // pageNames has the types whose Go names would clash, or say too little without their package.
 var pageNames = map[string]string{
@@ -88,6 +88,8 @@ func (ts typeScript) fields(t *types.Struct) (fields []string) {
 				}
 			}
 		case name == "-" || !field.Exported():
+		case tag.Get("ts") != "" && options == "omitzero":
+			fields = append(fields, name+"?: "+tag.Get("ts"))
 		case tag.Get("ts") != "":
 			fields = append(fields, name+": "+tag.Get("ts"))
 		case strings.HasPrefix(options, "omit"):

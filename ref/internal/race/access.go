@@ -33,6 +33,7 @@ type Mode struct {
 	// Operator is not zero for accesses that are atomic only against those with the same operator, or none.
 	Operator uint8
 	Local    bool // it is a call's own buffer. Its caller compares those with each other
+	Direct   bool // it is a load or a store, which is complete before its call begins
 }
 
 // Access is what one side of a call does to one rank's memory, or to a file.

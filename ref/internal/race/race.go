@@ -27,6 +27,8 @@ const (
 type Engine struct {
 	// OnRace is told of each pair of sites that race, with a byte that both touch. x came first.
 	OnRace func(x, y *Access, at traces.Addr)
+	// Excuses, if set, reports whether two accesses may conflict without being a race.
+	Excuses func(x, y *Access) bool
 	// KnownToAll reports whether every rank's later calls come after a point.
 	KnownToAll func(Point) bool
 	Ranks      int
@@ -107,7 +109,7 @@ func (e *Engine) compare(s *shelf, y *Access) {
 	for _, g := range e.near {
 		x := g.Value
 		// A rank's accumulates take effect in its order (12.7.2).
-		isOwn := x.Rank == y.Rank && (!e.OwnRaces || x.Family != 0 && y.Family != 0)
+		isOwn := x.Rank == y.Rank && (!e.OwnRaces || x.Family != 0 && y.Family != 0 || x.Direct || x.Local && y.Direct)
 		conflict := !isOwn && Conflict(x.Mode, y.Mode) && !keptApart(x, y)
 		if (conflict || e.Exact) && !x.precedes(y) {
 			e.noteUnordered(x, y, conflict)
@@ -232,13 +234,14 @@ func (e *Engine) Doubt() {
 // Judge decides the epoch's suspects. Every call that comes before any of them must have been seen.
 func (e *Engine) Judge() {
 	for _, s := range e.suspects {
+		s.pairs = slices.DeleteFunc(s.pairs, func(p suspect) bool { return e.Excuses != nil && e.Excuses(p.x, p.y) })
 		for _, p := range s.pairs {
 			if !s.raced && !e.mayBeOrdered(p.x, p.y) {
 				s.raced, e.Exact = true, false
 				e.OnRace(p.x, p.y, p.at)
 			}
 		}
-		if !s.raced {
+		if !s.raced && len(s.pairs) > 0 {
 			e.Unproven += s.count
 		}
 		s.pairs, s.count = nil, 0

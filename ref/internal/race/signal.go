@@ -88,6 +88,9 @@ func (n *news) hasReached(rank traces.WorldRank) bool {
 // every acquire taking from every release that is not known to come after it.
 func (e *Engine) mayPrecede(x, y *Access) bool {
 	n := news{informed: []Point{*x.Done}, released: map[Word][]*Clock{}, grew: true}
+	if y.Direct && x.Done.Rank == y.Rank {
+		n.informed[0].Index = Never // the call that y comes before, or a later one
+	}
 	passed := make([]bool, len(e.signals.list))
 	for n.grew && e.effort <= maxEffort {
 		n.grew = false

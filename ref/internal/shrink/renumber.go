@@ -50,10 +50,41 @@ func (d *draft) renumber(e *traces.Event) {
 		e.Access.Peer = traces.WorldRank(d.peer(d.Trace.Comms[traces.World].Group, traces.CommRank(e.Access.Peer)))
 	}
 	e.Root, e.Type, e.Comm = d.peer(peers, e.Root), d.datatype(e.Type), d.comm(e.Comm)
-	if _, known := d.sites[e.Site]; !known && e.Site != 0 {
-		d.sites[e.Site] = d.out.AddSite(d.Trace.Sites[e.Site])
+	e.Site, e.Caller = d.site(e.Site), d.frame(e.Caller)
+	if m := e.Memory; m != nil {
+		m.Segments = keepPeers(d, peers, m.Segments)
+		for _, h := range [...]*traces.Holder{&m.Send, &m.Recv} {
+			h.Object, h.Argument = d.object(h.Object), d.object(h.Argument)
+		}
+		for i := range m.Touches {
+			t := &m.Touches[i]
+			t.Site, t.Object = d.site(t.Site), d.object(t.Object)
+		}
 	}
-	e.Site = d.sites[e.Site]
+}
+
+func (d *draft) site(id traces.SiteID) traces.SiteID {
+	if _, known := d.sites[id]; !known && id != 0 {
+		d.sites[id] = d.out.AddSite(d.Trace.Sites[id])
+	}
+	return d.sites[id]
+}
+
+func (d *draft) frame(id traces.FrameID) traces.FrameID {
+	if _, known := d.frames[id]; !known && id != 0 {
+		f := d.Trace.Frames[id]
+		d.frames[id] = d.out.AddFrame(traces.Frame{Site: d.site(f.Site), Caller: d.frame(f.Caller)})
+	}
+	return d.frames[id]
+}
+
+func (d *draft) object(id traces.ObjectID) traces.ObjectID {
+	if _, known := d.objects[id]; !known && id != 0 {
+		o := d.Trace.Objects[id]
+		o.Site, o.Caller = d.site(o.Site), d.frame(o.Caller)
+		d.objects[id] = d.out.AddObject(o)
+	}
+	return d.objects[id]
 }
 
 func (d *draft) renumberStatus(r *traces.Result, comm traces.CommID) *traces.Result {

@@ -23,6 +23,8 @@ type draft struct {
 	comms    map[traces.CommID]traces.CommID
 	types    map[traces.TypeID]traces.TypeID
 	sites    map[traces.SiteID]traces.SiteID
+	frames   map[traces.FrameID]traces.FrameID
+	objects  map[traces.ObjectID]traces.ObjectID
 	rank     traces.WorldRank // being written, as the original has it
 	next     traces.RequestID
 }
@@ -33,7 +35,8 @@ func (s *shrinker) write(units []unit, ranks []traces.WorldRank) (*traces.Trace,
 		requests: map[program.OpID]traces.RequestID{},
 		freed:    map[program.Point]traces.RequestID{},
 		comms:    map[traces.CommID]traces.CommID{}, types: map[traces.TypeID]traces.TypeID{},
-		sites: map[traces.SiteID]traces.SiteID{},
+		sites: map[traces.SiteID]traces.SiteID{}, frames: map[traces.FrameID]traces.FrameID{},
+		objects: map[traces.ObjectID]traces.ObjectID{},
 	}
 	header := traces.Header{Ranks: len(ranks), TagUB: s.Trace.TagUB}
 	if !s.scenario {

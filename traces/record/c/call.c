@@ -114,16 +114,7 @@ static inline int finish(struct call *c, int rc) {
 #define PROFILED(...) __VA_ARGS__
 #endif
 
-/* A static library such as Global Arrays shares the program's module, so only the merge, which has
- * the symbols, can tell where the program's own frames begin. Programs that use ARMCI pay for this. */
-static bool with_callers;
-
-__attribute__((noinline)) static void put_callers(struct call *c) {
-    void *callers[24];
-    int depth = backtrace(callers, 24), i = 0;
-    while (i < depth && callers[i] != c->caller) i++;
-    while (++i < depth) put(c->draft, F_CALLER, site_at(callers[i])->id);
-}
+static inline void record_touches(void);
 
 static void describe(struct call *c, int name) {
     lock();
@@ -132,8 +123,9 @@ static void describe(struct call *c, int name) {
     c->name = name;
     c->draft->size = 0;
     put(c->draft, F_CALL, name);
-    put(c->draft, F_SITE, site_id(c->caller, c->frame));
-    if (with_callers) put_callers(c);
+    struct stack stack = stack_at(c->caller, c->frame);
+    put(c->draft, F_SITE, stack.site), put(c->draft, F_FRAMES, stack.id);
+    if (stack.scripted) unlock(), put_script(c->draft, stack.from_mpi4py), lock();
 }
 
 /* name_call gives the event a procedure's own name, where several procedures are one call of the event model. */
@@ -177,7 +169,7 @@ static int64_t end_turn(struct call *, int rc);
 static void enter(struct call *c) {
     if (!c->start) c->start = now();
     if (c->polls) c->miss = find_miss(c->draft), c->poll_run = journal.poll_run;
-    else mark_progress(c->start);
+    else record_touches(), mark_progress(c->start);
     if (!c->miss || c->miss->run != journal.poll_run || !c->miss->counters) append_entry(c);
     journal.header->inside++;
     unlock();
@@ -226,6 +218,7 @@ static void retake(struct call *c, int rc) {
 /* returned reports whether the call succeeded. */
 static bool returned(struct call *c, int rc) {
     retake(c, rc);
+    if (c->polls) record_touches();
     if (c->polls && c->draft->size) c->miss = NULL, append_entry(c);
     if (rc != MPI_SUCCESS) put(c->draft, F_ERROR, error_class(rc));
     else accept_strangers(c);
@@ -279,7 +272,7 @@ static int trace_tag(int tag) { return tag == MPI_ANY_TAG ? ANY : tag; }
 
 static void put_address(struct call *c, const void *address, const struct type *type) {
     if (address == MPI_IN_PLACE) put(c->draft, F_IN_PLACE, 1);
-    else if (!type || !type->opaque) put(c->draft, F_ADDRESS, KEY(address));
+    else if (!type || !type->opaque) put(c->draft, F_ADDRESS, KEY(address)), put_block(c->draft, address);
 }
 
 static void put_buffer(struct call *c, int side, const void *address, int64_t count, MPI_Datatype handle) {

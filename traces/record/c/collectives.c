@@ -117,7 +117,7 @@ struct layout {
 };
 
 static void carry(struct call *c, const struct side *send, const struct side *recv, struct layout l, const int *neighbors) {
-    if (journal.header->payload == PAYLOAD_NONE || c->comm->id < 0) return;
+    if ((journal.header->payload == PAYLOAD_NONE && !makes_request(c->name)) || c->comm->id < 0) return;
     struct carried *k = c->carried = zeroed(1, sizeof *k);
     int me = c->comm->rank, outs = l.send_blocks ? c->degrees[SEND_SIDE] : 1, ins = l.recv_blocks ? c->degrees[RECV_SIDE] : 1;
     k->in_place = send && send->address == MPI_IN_PLACE;
@@ -140,7 +140,7 @@ static void carry(struct call *c, const struct side *send, const struct side *re
 }
 
 static void put_sent(struct call *c) {
-    struct carried *k = c->carried;
+    struct carried *k = journal.header->payload == PAYLOAD_NONE ? NULL : c->carried;
     if (k && k->apart) k->sent = digest_blocks(&k->out, c->draft);
     else if (k && (k->sent = digest_region(&k->out)) >= 0) put(c->draft, F_SIDE, SEND_SIDE), put_digest(c->draft, k->sent);
 }

@@ -7,6 +7,8 @@ struct comm {
     uint64_t identity, children; /* what its members all call it; how many constructors it has been given to */
     unsigned generation; /* how often its handle has been given out */
     struct origins *origins; /* of a window */
+    struct watch *buffers;   /* of a window's or a file's operations that have no request */
+    struct watch *exposed;   /* a window's own memory */
     int locks;               /* how many a rerun holds on it */
 };
 
@@ -24,7 +26,7 @@ static struct {
 static void bind_in(struct table *table, uintptr_t key, struct comm value) {
     struct comm *comm = table_get(table, key);
     if (!comm) table_set(table, key, comm = zeroed(1, sizeof *comm));
-    value.generation = comm->generation + 1, value.origins = comm->origins;
+    value.generation = comm->generation + 1, value.origins = comm->origins, value.buffers = value.exposed = NULL;
     *comm = value;
 }
 

@@ -1,4 +1,4 @@
-/* What a rank's own file cannot hold: how the rank ends ("end-N"), and its first call before MPI_Init
+/* What a rank's own file cannot hold: how the rank ends ("end-N", "raised-N"), and its first call before MPI_Init
  * ("early-N") or after MPI_Finalize ("late-N"). Each is a few lines of text, which notices.go reads.
  * They are written in signal handlers, so nothing here allocates or takes the lock. */
 
@@ -163,6 +163,27 @@ static void post_end(enum cause cause, int number, const char *message, void *fr
     else if (has_dead_peer()) add_text(&n, "bereaved\n");
     post_notice(&n, posted, "end", journal.header->rank);
     errno = program_errno;
+}
+
+/* This one is no signal's, and holds the interpreter's lock. A traceback has the outermost frame first. */
+static void post_exception(object type, object value, object traceback) {
+    static struct notice n;
+    static struct code_names names;
+    char name[128], text[1024], line[32];
+    if (!is_own_process()) return;
+    PYTHON(void, Py_IncRef, object)(value), PYTHON(void, Py_IncRef, object)(traceback);
+    take_text(attribute(type, "__name__"), name, sizeof name), take_text(value, text, sizeof text);
+    add_text(&n, "pid %d\nexception %s\n", getpid(), name), add_line(&n, "message", text);
+    post_notice(&n, 0, "raised", journal.header->rank);
+    for (object frame; (frame = attribute(traceback, "tb_frame"));) {
+        object code = attribute(frame, "f_code"), inner = attribute(traceback, "tb_next");
+        name_code(&names, code), take_text(attribute(traceback, "tb_lineno"), line, sizeof line);
+        n.size = 1, add_text(&n, "line %s %s", line, names.function), add_line(&n, "", names.file);
+        post_notice(&n, 1, "raised", journal.header->rank);
+        drop_object(code), drop_object(frame), drop_object(traceback), traceback = inner;
+    }
+    drop_object(traceback);
+    PYTHON(void, PyErr_Clear, void)();
 }
 
 /* The program has handled the signal, and lives on. */

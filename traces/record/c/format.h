@@ -14,6 +14,7 @@ enum { FILE_VERSION = 1, HEADER_SIZE = 4096 };
 
 enum { THREAD_MULTIPLE = 1, OWN_THREADS = 2, INCOMPLETE = 4, FINALIZED = 8 };
 enum { THREAD_SINGLE = 16, THREAD_FUNNELED = 32, THREAD_SERIALIZED = 64 };
+enum { SEES_HEAP = 128, INSTRUMENTED = 256, TOUCHES_CUT = 512 };
 enum { PAYLOAD_NONE, PAYLOAD_DIGEST, PAYLOAD_FULL };
 enum { FOLLOWING, LEFT_FOR_OTHER_CALL, LEFT_AT_STALL, LEFT_AT_END };
 
@@ -41,7 +42,7 @@ struct header {
     int64_t first;                /* a spawned process's world has the ranks from this one up to `ranks` */
 };
 
-enum record { R_ENTER = 1, R_LEAVE, R_TYPE, R_SITE, R_STACK, R_COMM, R_SUMMARY };
+enum record { R_ENTER = 1, R_LEAVE, R_TYPE, R_SITE, R_STACK, R_COMM, R_SUMMARY, R_FRAMES, R_TOUCHES };
 
 enum field {
     F_END,
@@ -55,7 +56,7 @@ enum field {
     F_STARTED, F_RESULT, F_SOURCE, F_STATUS_TAG, F_BYTES, F_CANCELLED, F_RESULT_ERROR, F_DIGEST, F_DATA,
     /* Of a definition. A type is F_NAME, its arguments, and the library's five bounds. */
     F_SLOT, F_NUMBER, F_WORD, F_OLD_TYPE, F_OPEN_LIST, F_CLOSE_LIST, F_BOUND, F_OFFSET, F_BUILD_ID,
-    F_CALLER, /* the sites of the frames above F_SITE, innermost first */
+    F_CALLER, /* in older files, the sites of the frames above F_SITE, innermost first */
     /* Of an ARMCI call. Addresses, strides and F_REPEAT, which is one of its counts, make lists. */
     F_TARGET, F_LOCAL, F_REMOTE, F_LOCAL_STRIDE, F_REMOTE_STRIDE, F_REPEAT, F_VECTOR, F_ELEMENT, F_SCALE, F_FLAG, F_OLD, F_NOT_YET,
     /* What a communicator's members all call it. Of a summary: how many collectives it has had, and for
@@ -65,7 +66,13 @@ enum field {
     F_TOPOLOGY, F_IN_NEIGHBOR, F_OUT_NEIGHBOR,
     /* Those of traces.Extra, of which F_ITEM makes the list; and of a result, that what was sent had changed. */
     F_EXTRA_TARGET, F_EXTRA_TYPE, F_DISP, F_EXTRA_COUNT, F_MODES, F_PATH, F_ITEM, F_MODIFIED,
-    F_IGNORED /* of a wildcard's result */
+    F_IGNORED, /* of a wildcard's result */
+    /* A call's R_FRAMES, and its Python frames. In an R_FRAMES each F_SITE begins a frame; innermost come first. */
+    F_FRAMES, F_SCRIPT, F_STACK_POINTER, F_FRAME_POINTER, F_FRAME_END, F_OUTERMOST,
+    /* The heap block of a side, or of a window, by the R_FRAMES that allocated it or freed it. */
+    F_BLOCK, F_FREED_BLOCK, F_BLOCK_OFFSET, F_BLOCK_SIZE,
+    F_SEGMENT, F_SEPARATE, /* of a new window */
+    F_TOUCH /* begins each of an R_TOUCHES, which belongs to the next call to return */
 };
 
 enum { SEND_SIDE, RECV_SIDE };

@@ -220,7 +220,7 @@ static void read_back(const unsigned char *at, const unsigned char *end) {
         const unsigned char *fields = at;
         int64_t value = 0, slot = 0;
         for (int key; (key = take_field(&at, &value));) slot = key == F_SLOT ? value : slot;
-        if (kind == R_SITE) add_record(&history.sites, kind, 0, 0, &(struct draft){(unsigned char *)fields, at - fields, 0});
+        if (kind == R_SITE || kind == R_FRAMES) add_record(&history.sites, kind, 0, 0, &(struct draft){(unsigned char *)fields, at - fields, 0});
         if (kind == R_TYPE || kind == R_ENTER) {
             struct kept *k = kind == R_TYPE ? kept_at(&history.types, slot) : open_call(thread, true);
             read_entry(k, fields, at);

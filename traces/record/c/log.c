@@ -19,11 +19,15 @@ static struct {
 
 static THREAD_LOCAL volatile bool locking; /* if a call begins now, a signal's handler has made it */
 
+static inline void spin_on(bool *locked) {
+    while (__atomic_test_and_set(locked, __ATOMIC_ACQUIRE)) sched_yield();
+}
+
 /* One lock guards all of the recorder's state. It is never held while a wrapped call runs. */
 static void lock(void) {
     locking = true;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    while (__atomic_test_and_set(&journal.locked, __ATOMIC_ACQUIRE)) sched_yield();
+    spin_on(&journal.locked);
 }
 
 static void unlock(void) {

@@ -91,11 +91,12 @@ struct origins {
     } *items;
 };
 
-static void note_access(struct call *c, int target, bool watches) {
+static void note_access(struct call *c, int target, bool lacks_request) {
     if (c->comm->id < 0) return;
     struct origins *o = c->comm->origins = c->comm->origins ? c->comm->origins : zeroed(1, sizeof *o);
     const struct buffer *b = &c->sides[SEND_SIDE];
-    int64_t number = o->issued++, value = watches && target != MPI_PROC_NULL && b->count > 0 ? digest(b, capacity(b), NULL) : -1;
+    if (lacks_request && target != MPI_PROC_NULL) watch_sides(&c->comm->buffers, c->sides, target);
+    int64_t number = o->issued++, value = lacks_request && target != MPI_PROC_NULL && b->count > 0 ? digest(b, capacity(b), NULL) : -1;
     if (value < 0) return;
     if (o->count == o->room) o->items = resize(o->items, o->room = 2 * o->room + 16, sizeof *o->items);
     retain_type(b->type), o->items[o->count++] = (struct origin){*b, number, value, target};
@@ -118,10 +119,40 @@ static void complete_origins(struct call *c, int target, bool judges) {
     if (o) o->count = kept;
 }
 
+/* Only a program that is instrumented needs to say where it sees the other members' memory. */
+static void put_segments(struct call *c, MPI_Win win, struct comm *made) {
+    for (int rank = 0; rank < made->size && is_instrumented(); rank++) {
+        MPI_Aint size = 0;
+        int unit;
+        void *base = NULL;
+        MPI(Win_shared_query)(win, rank, &size, &unit, &base);
+        put(c->draft, F_SEGMENT, KEY(base));
+        if (made->exposed && made->exposed->high == KEY(base)) mark(made->exposed, false), made->exposed->high += size, mark(made->exposed, true);
+        else watch_range(&made->exposed, KEY(base), KEY(base) + size, true, 0);
+    }
+}
+
+static void watch_window(struct call *c, MPI_Win win, const void *base, int64_t size) {
+    struct comm *made = table_get(&windows, KEY(win));
+    int *model, found = 0;
+    MPI(Win_get_attr)(win, MPI_WIN_MODEL, &model, &found);
+    if (found && *model == MPI_WIN_SEPARATE) put(c->draft, F_SEPARATE, 1);
+    if (made->id < 0) return;
+    if (c->name == CALL_Win_allocate_shared) put_segments(c, win, made);
+    else watch_range(&made->exposed, KEY(base), KEY(base) + size, true, 0);
+}
+
+/* leave_ending ends some of the watches of the call's window or file. */
+static int leave_ending(struct call *c, int rc, struct watch **chain, intptr_t key) {
+    if (returned(c, rc)) end_watches(chain, key);
+    return leave(c);
+}
+
 static int leave_freeing(struct call *c, int rc, unsigned generation) {
     /* Another thread may have been given the handle since. */
     if (returned(c, rc) && c->comm->id >= 0 && c->comm->generation == generation) {
         complete_origins(c, MPI_ANY_SOURCE, false);
+        end_watches(&c->comm->buffers, MPI_ANY_SOURCE), end_watches(&c->comm->exposed, MPI_ANY_SOURCE);
         if (c->comm->origins) c->comm->origins->issued = 0;
         forget_comm(c->comm);
     }

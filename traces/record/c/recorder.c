@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -30,10 +31,12 @@
 #include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #include <mpi.h>
 
 #include "format.h"
+#include "hooks.h"
 #include "numbers.h" /* written by numbers.go: the numbers of calls, errors and operators, and what the table says of a call */
 
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
@@ -43,12 +46,17 @@
 #include "log.c"
 #include "containers.c"
 #include "sites.c"
+#include "stacks.c"
+#include "python.c"
 #include "crc32c.c"
 #include "memory.c"
 #include "types.c"
 #include "payload.c"
 #include "invocation.c"
+#include "heap.c"
+#include "watches.c"
 #include "call.c"
+#include "touches.c"
 #include "comms.c"
 #include "plan.c"
 #include "turns.c"
@@ -71,6 +79,8 @@
 #include "wrap_exits.c"
 #ifdef RNDV_LINKED
 #include "wrap_armci.c"
+#elif !defined(__SANITIZE_ADDRESS__) /* whose runtime allocates before it can run such code */
+#include "wrap_heap.c"
 #endif
 
 /* The calls that take counts, and then their large-count twins. */

@@ -20,6 +20,7 @@ struct request {
     int64_t digest;
     struct buffer buffer;
     struct carried *carried;
+    struct watch *watches;
     MPI_Request handle;
     const MPI_Request *variable;
     struct request *older, *newer; /* its siblings, which share its handle, in a ring */
@@ -46,7 +47,10 @@ static struct request *put_new_request(struct call *c, const MPI_Request *variab
     if (spare_requests) spare_requests = r->newer;
     *r = (struct request){.id = take_number(&request_ids), .kind = kind, .active = true, .handle = *variable, .variable = variable, .older = r, .newer = r};
     if (kind != OTHER) r->buffer = c->sides[kind == SENDING ? SEND_SIDE : RECV_SIDE], retain_type(r->buffer.type);
-    r->carried = c->carried, c->carried = NULL, r->any_source = c->envelopes[RECV_SIDE][0] == ANY;
+    if (c->carried) watch_region(&r->watches, &c->carried->out, false), watch_region(&r->watches, &c->carried->in, true);
+    if (!is_partitioned(c->name)) watch_sides(&r->watches, c->sides, 0);
+    if (journal.header->payload != PAYLOAD_NONE) r->carried = c->carried, c->carried = NULL;
+    r->any_source = c->envelopes[RECV_SIDE][0] == ANY;
     struct request *oldest = table_get(&oldest_by_handle, KEY(r->handle));
     if (oldest) {
         if (oldest->newer == oldest && !oldest->confusable) place(oldest);
@@ -81,6 +85,7 @@ static void forget_request(struct request *r) {
     set_pinned(r, NULL);
     release_type(r->buffer.type);
     if (r->carried) release_carried(r->carried);
+    end_watches(&r->watches, MPI_ANY_SOURCE);
     return_number(&request_ids, r->id);
     r->newer = spare_requests, spare_requests = r;
 }
@@ -230,5 +235,6 @@ static void put_completion(struct call *c, int index, const MPI_Status *status, 
     set_pinned(r, NULL);
     if (peeks(c->name)) return;
     r->active = false, r->stand_in = 0;
-    if (!r->persistent) forget_request(r), k->request = NULL;
+    if (r->persistent) mark_all(r->watches, false);
+    else forget_request(r), k->request = NULL;
 }

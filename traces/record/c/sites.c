@@ -1,18 +1,22 @@
 /* Call sites, as module and offset. The merge turns them into lines. */
 
 struct site {
-    int id;          /* 0 inside a language binding, whose caller is the site */
-    size_t distance; /* for a binding: how many words up the stack its caller's return address last lay */
+    int id; /* 0 inside a language binding, whose caller is the site */
+    bool in_python, in_mpi4py;
 };
 
 static struct table sites;
 static int site_count;
 
+static bool is_named(const char *path, const char *prefix) {
+    const char *slash = strrchr(path, '/');
+    return !strncmp(slash ? slash + 1 : path, prefix, strlen(prefix));
+}
+
 static bool is_binding(const char *path) {
     static const char *const prefixes[] = {"libmpi_mpifh", "libmpi_usempi", "libmpi_cxx", "libmpichfort", "libmpichcxx", "libmpifort", "libmpicxx"};
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
-        if (!strncmp(name, prefixes[i], strlen(prefixes[i]))) return true;
+        if (is_named(path, prefixes[i])) return true;
     return false;
 }
 
@@ -59,9 +63,11 @@ static const char *path_of(const struct place *place, char path[PATH_MAX]) {
     return realpath(*place->module ? place->module : "/proc/self/exe", path) ? path : place->module;
 }
 
-static void put_place(const struct place *place) {
-    char path[PATH_MAX];
-    put_text(&definition, F_NAME, path_of(place, path));
+static void put_place(struct site *site, const struct place *place) {
+    char room[PATH_MAX];
+    const char *path = path_of(place, room);
+    site->in_python = is_named(path, "python") || is_named(path, "libpython"), site->in_mpi4py = strstr(path, "/mpi4py/");
+    put_text(&definition, F_NAME, path);
     put(&definition, F_OFFSET, place->offset);
     if (place->build_id) put_bytes(&definition, F_BUILD_ID, place->build_id, place->build_id_size);
 }
@@ -72,7 +78,7 @@ __attribute__((noinline)) static struct site *define_site(void *return_address) 
     /* One byte back is within the call instruction, and so on its line. */
     struct place place = locate((char *)return_address - 1);
     if (place.module && is_binding(place.module)) return site;
-    if (place.module) put_place(&place);
+    if (place.module) put_place(site, &place), put(&definition, F_ADDRESS, KEY(return_address) - 1);
     put(&definition, F_SLOT, site->id = ++site_count);
     append_definition(R_SITE);
     return site;
@@ -81,25 +87,4 @@ __attribute__((noinline)) static struct site *define_site(void *return_address) 
 static struct site *site_at(void *return_address) {
     struct site *site = table_get(&sites, KEY(return_address));
     return site ? site : define_site(return_address);
-}
-
-/* Unwinding takes microseconds, but a binding's frames keep their size. So the place where
- * the program's return address lay last time is tried first. */
-__attribute__((no_sanitize_address)) static int site_above(struct site *binding, void *return_address, void **frame) {
-    const struct site *known = binding->distance ? table_get(&sites, KEY(frame[binding->distance])) : NULL;
-    if (known && known->id) return known->id;
-    void *callers[16];
-    int depth = backtrace(callers, 16), i = 0;
-    while (i < depth && callers[i] != return_address) i++;
-    while (i < depth && !site_at(callers[i])->id) i++;
-    if (i == depth) return 0;
-    binding->distance = 0;
-    for (size_t words = 1; words < 512 && !binding->distance; words++)
-        if (frame[words] == callers[i]) binding->distance = words;
-    return site_at(callers[i])->id;
-}
-
-static int site_id(void *return_address, void *frame) {
-    struct site *site = site_at(return_address);
-    return site->id ? site->id : site_above(site, return_address, frame);
 }

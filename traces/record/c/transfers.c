@@ -54,6 +54,7 @@ static int leave_persistent(struct call *c, int rc, const MPI_Request *variable,
     returned(c, rc);
     struct request *r = put_new_request(c, variable, kind);
     if (r) r->persistent = true, r->active = false, r->type_handle = c->type_handles[RECV_SIDE], r->comm_handle = c->comm_handle;
+    if (r) mark_all(r->watches, false);
     return leave(c);
 }
 

@@ -7,7 +7,7 @@ struct type {
     int references;
     bool dense;  /* its bytes are one run, from `start` */
     bool opaque; /* its layout is not known */
-    int64_t size, extent, start, true_lb;
+    int64_t size, extent, start, true_lb, true_extent;
     int64_t blocks, length, offset, stride;
     int64_t *lengths, *offsets;
     struct type *old, **olds;
@@ -86,7 +86,7 @@ static struct type *define_type(struct type *t, MPI_Datatype handle) {
     for (int i = 0; i < 5; i++) put(&definition, F_BOUND, bounds[i]);
     put(&definition, F_SLOT, t->id = take_number(&type_ids));
     append_definition(R_TYPE);
-    t->extent = extent, t->true_lb = true_lb;
+    t->extent = extent, t->true_lb = true_lb, t->true_extent = true_extent;
     return t;
 }
 

@@ -55,7 +55,6 @@ static void after_init(struct call *c, MPI_Comm comm) {
 }
 
 static void describe_init(struct call *c) {
-    with_callers = true;
     if (armci_depth++) describe(c, CALL_compute);
     else describe_on(c, CALL_armci_init, MPI_COMM_WORLD);
 }

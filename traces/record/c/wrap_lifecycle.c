@@ -72,7 +72,7 @@ static void fill_header(struct header *h, int rank, int ranks) {
     *h = (struct header){.version = FILE_VERSION, .rank = rank, .ranks = ranks, .pid = getpid(), .used = HEADER_SIZE, .first = known.first};
     h->epoch = read_clock(CLOCK_REALTIME) - now();
     h->payload = !payload ? PAYLOAD_DIGEST : !strcmp(payload, "none") ? PAYLOAD_NONE : !strcmp(payload, "full") ? PAYLOAD_FULL : PAYLOAD_DIGEST;
-    h->flags = LOAD(own_threads) ? OWN_THREADS : 0;
+    h->flags = (LOAD(own_threads) ? OWN_THREADS : 0) | (heap.on ? SEES_HEAP : 0) | (is_instrumented() ? INSTRUMENTED : 0);
     if (sessions) h->flags |= THREAD_MULTIPLE;
     else describe_world(h);
     gethostname(h->host, sizeof h->host - 1);

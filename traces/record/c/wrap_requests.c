@@ -227,6 +227,7 @@ static int leave_start(struct call *c, int rc, int count, const MPI_Request *arr
         struct request *r = self.claims[i].request;
         if (!r || !r->persistent) continue;
         r->active = true, r->cancelling = r->reported = r->settled = false;
+        mark_all(r->watches, true);
         if (r->stand_in) set_pinned(r, c->step);
         if (array[i] != r->handle && r->newer == r) { /* Open MPI replaces a request whose last message is still under way */
             table_remove(&oldest_by_handle, KEY(r->handle));

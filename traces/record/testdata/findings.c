@@ -30,7 +30,7 @@ static void collective_mismatch(void) { MPI_Allreduce(a, b, 4, MPI_INT, rank && 
 
 static void type_mismatch(void) {
     if (rank == 0) MPI_Send(a, 4, MPI_INT, 1, 0, WORLD);
-    else MPI_Recv(b, 8, wrong ? MPI_FLOAT : MPI_INT, 0, 0, WORLD, IGNORE);
+    else MPI_Recv((char *)b, 8, wrong ? MPI_FLOAT : MPI_INT, 0, 0, WORLD, IGNORE);
 }
 
 static void truncation(void) {

@@ -90,7 +90,8 @@ static void collectives(void) {
 }
 
 static void *exchange(void *tag) {
-    int out = 0, in;
+    int out = 0;
+    union { int whole; float real; } in;
     MPI_Sendrecv(&out, 1, MPI_INT, other, *(int *)tag, &in, 1, makes("types") ? MPI_FLOAT : MPI_INT, other, *(int *)tag, WORLD, MPI_STATUS_IGNORE);
     return NULL;
 }

@@ -117,8 +117,8 @@ static void types(void) {
     MPI_Type_get_contents(t[12], 3, 1, 1, ints, none, &old), MPI_Type_free(&old);
     for (int i = 0; i < N; i++) {
         MPI_Type_commit(&t[i]), MPI_Type_size(t[i], &size);
-        MPI_Sendrecv(a + 1000, 2, t[i], 0, 0, b, 2 * size, MPI_PACKED, 0, 0, MPI_COMM_SELF, IGNORE);
-        MPI_Sendrecv(a, size, MPI_PACKED, 0, 0, b + 1000, 2, t[i], 0, 0, MPI_COMM_SELF, IGNORE);
+        MPI_Sendrecv((char *)a + 4000, 2, t[i], 0, 0, b, 2 * size, MPI_PACKED, 0, 0, MPI_COMM_SELF, IGNORE);
+        MPI_Sendrecv(a, size, MPI_PACKED, 0, 0, (char *)b + 4000, 2, t[i], 0, 0, MPI_COMM_SELF, IGNORE);
     }
     for (int i = 0; i < N; i++) MPI_Type_free(&t[i]);
     MPI_Type_create_f90_real(6, 30, &old);

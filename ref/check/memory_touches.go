@@ -120,14 +120,15 @@ func (c *checker) flagEnded(broken rule, calls []call, t *traces.Touch, what str
 		return
 	}
 	f.Message = fmt.Sprintf("rank %d %s %s", calls[0].rank, touchVerbs[t.Kind], what)
-	f.Notes = c.describeHolder(traces.Holder{Object: t.Object, Size: t.Length})
-	if t.Object == 0 && t.Kind == traces.Leaves {
-		f.Notes = append(f.Notes, "The memory is on the stack of a function that has returned.")
-	}
-	if made := c.trace.Sites[c.trace.Objects[t.Object].Site]; t.Kind == traces.Frees && isFortran(c.trace.Sites[t.Site].File) &&
-		(made.File == "" || made.String() == c.trace.Sites[t.Site].String()) {
-		f.Notes = append(f.Notes, "It looks like the compiler's copy of an array section that is not contiguous, which ends with the call (19.1.12).")
+	object, at := &c.trace.Objects[t.Object], c.trace.Sites[t.Site]
+	switch {
+	case t.Object == 0 && t.Kind == traces.Leaves:
+		f.Notes = []string{"The memory is on the stack of a function that has returned."}
+	case isArgument(object), t.Kind == traces.Frees && isFortran(at.File) && at.String() == f.Events[0].Source:
+		f.Notes = []string{"The memory is the compiler's copy of an array section or an expression, which ends with the call (19.1.12)."}
 		f.Help = "pass the section's first element with a vector datatype, or a contiguous array of your own"
+	default:
+		f.Notes = c.describeHolder(traces.Holder{Object: t.Object, Size: t.Length})
 	}
 }
 

@@ -82,3 +82,40 @@ func BenchmarkLAMMPSMelt(b *testing.B) {
 		b.ReportMetric(100*(r.median(string(mode))/r.median("plain")-1), string(mode)+"-added-%")
 	}
 }
+
+func BenchmarkAllocations(b *testing.B) {
+	for _, way := range []string{"containers", "bare"} {
+		b.Run(way, func(b *testing.B) {
+			r := newRace(b, `seconds ([\d.]+)`)
+			program := []string{compile(b, r.mpi.CXX, "testdata/allocates.cc", "-O2")}
+			if way == "bare" {
+				program = append(program, way)
+			}
+			for b.Loop() {
+				r.unrecorded("plain", program...)
+				r.note("recorded", run(b, r.mpi, record.Job{Command: r.mpi.Launch(2, program...)}).output)
+			}
+			b.ReportMetric(1000*r.median("plain"), "plain-ms")
+			b.ReportMetric(100*(r.median("recorded")/r.median("plain")-1), "added-%")
+		})
+	}
+}
+
+func BenchmarkJacobiBesideThreadSanitizer(b *testing.B) {
+	const source = "testdata/jacobi.c"
+	r := newRace(b, `seconds ([\d.]+)`)
+	plain, sanitized := compile(b, r.mpi.CC, source, "-O2"), compile(b, r.mpi.CC, source, "-O2", "-fsanitize=thread")
+	hooked := instrumented(b, r.mpi.CC, source, "-O2")
+	for b.Loop() {
+		r.unrecorded("plain", plain, "512", "100")
+		r.unrecorded("sanitizer", sanitized, "512", "100")
+		r.unrecorded("alone", hooked, "512", "100")
+		r.note("recorded", run(b, r.mpi, record.Job{Command: r.mpi.Launch(2, hooked, "512", "100")}).output)
+		inWindow := run(b, r.mpi, record.Job{Command: r.mpi.Launch(2, hooked, "512", "100", "window")})
+		r.note("window", inWindow.output)
+		b.ReportMetric(float64(len(inWindow.data))/float64(inWindow.report.Calls), "window-B/call")
+	}
+	for _, way := range []string{"plain", "sanitizer", "alone", "recorded", "window"} {
+		b.ReportMetric(1000*r.median(way), way+"-ms")
+	}
+}

@@ -27,6 +27,11 @@ type objectKey struct {
 	layout string
 }
 
+type argument struct {
+	*debuginfo.Argument
+	id traces.ObjectID
+}
+
 type argumentKey struct {
 	*place
 	row      *mpi.Call
@@ -176,17 +181,23 @@ func (r *rankReader) locateBuffers(c *call) {
 	}
 	r.leaveScopes(c.stack, &c.memory)
 	lends := row.Takes(mpi.NewRequest) || row.Class == mpi.RMA || row.Class == mpi.SplitBegin
+	side := func(which mpi.Side, h *traces.Holder, address traces.Addr, of traces.TypeID, lends bool) {
+		own := &c.stack.frames[0]
+		a := r.shared.argument(argumentKey{own.place, row.As(c.Name), which, of})
+		if h.Argument = a.id; lends && a.id != 0 && own.instruction.IsCopy(a.Argument, own.Frame, uint64(address)) {
+			c.ended = append(c.ended, traces.Touch{Kind: traces.Leaves, Object: a.id, Addr: address, Length: 1, Count: 1})
+			return
+		}
+		r.locate(c.stack, h, uint64(address), lends)
+	}
 	if c.Send.Place == traces.At {
-		r.locate(c.stack, &c.memory.Send, uint64(c.Send.Addr), lends)
-		c.memory.Send.Argument = r.shared.argument(argumentKey{c.stack.frames[0].place, row.As(c.Name), mpi.Send, c.Send.Type})
+		side(mpi.Send, &c.memory.Send, c.Send.Addr, c.Send.Type, lends)
 	}
 	if c.Recv.Place == traces.At {
-		r.locate(c.stack, &c.memory.Recv, uint64(c.Recv.Addr), lends)
-		c.memory.Recv.Argument = r.shared.argument(argumentKey{c.stack.frames[0].place, row.As(c.Name), mpi.Recv, c.Recv.Type})
+		side(mpi.Recv, &c.memory.Recv, c.Recv.Addr, c.Recv.Type, lends)
 	}
 	if (c.Call == traces.WinCreate || c.Call == traces.WinAttach) && c.Extra != nil && c.Extra.Count > 0 {
-		r.locate(c.stack, &c.memory.Send, uint64(c.Extra.Disp), true)
-		c.memory.Send.Argument = r.shared.argument(argumentKey{c.stack.frames[0].place, row, mpi.Send, traces.Byte})
+		side(mpi.Send, &c.memory.Send, traces.Addr(c.Extra.Disp), traces.Byte, true)
 	}
 }
 
@@ -275,19 +286,19 @@ func (r *rankReader) attachMemory(c *call) {
 		r.touches[i].Polls = r.touches[i].Polls || c.Call == traces.WinSync || r.lastCall == traces.WinSync
 	}
 	m.Touches = append(m.Touches, r.touches...)
-	r.touches, r.sourceless, r.lastCall = r.touches[:0], r.sourceless[:0], c.Call
+	r.touches, r.sourceless, r.lastCall = append(r.touches[:0], c.ended...), r.sourceless[:0], c.Call
 	if m.Send != (traces.Holder{}) || m.Recv != (traces.Holder{}) || len(m.Touches)+len(m.Segments) > 0 || m.Separate {
 		c.Memory = m
 	}
 }
 
-func (t *tables) argument(key argumentKey) traces.ObjectID {
+func (t *tables) argument(key argumentKey) argument {
 	if t.resolved(key.place).File == "" || key.instruction == nil || key.datatype < 0 {
-		return 0
+		return argument{}
 	}
-	id, known := t.arguments[key]
+	found, known := t.arguments[key]
 	if known {
-		return id
+		return found
 	}
 	find := func(role mpi.Role) int {
 		return slices.IndexFunc(key.row.Args, func(a mpi.Arg) bool { return a.Role == role && (a.Side == 0 || a.Side&key.side != 0) })
@@ -308,9 +319,9 @@ func (t *tables) argument(key argumentKey) traces.ObjectID {
 			if a.IsIndirect {
 				made.Storage = traces.Pointer
 			}
-			id = t.object(made, a.Layout)
+			found = argument{a, t.object(made, a.Layout)}
 		}
 	}
-	t.arguments[key] = id
-	return id
+	t.arguments[key] = found
+	return found
 }

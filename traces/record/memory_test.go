@@ -1,6 +1,8 @@
 package record_test
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -10,9 +12,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rndv-project/rndv/internal/testkit/mpitest"
 	"github.com/rndv-project/rndv/ref/check"
+	"github.com/rndv-project/rndv/traces"
 	"github.com/rndv-project/rndv/traces/record"
 )
 
@@ -112,4 +116,124 @@ func TestClang(t *testing.T) {
 			runMarked(t, mpi, instrumented(t, compiler, "testdata/touches.c", level), "testdata/touches.c")
 		})
 	}
+}
+
+func TestFortranLoadsAndStores(t *testing.T) {
+	t.Parallel()
+	const source = "testdata/objects.f90"
+	mpi := mpitest.Library(t, "mpich")
+	program := instrumented(t, mpi.Fortran, source, "-O0", "-w", "-no-pie")
+	runMarked(t, mpi, program, source, "-O0", "flags")
+}
+
+func TestWithoutDebugInformationNothingFalseIsFound(t *testing.T) {
+	t.Parallel()
+	mpi := mpitest.Library(t, "mpich")
+	r := run(t, mpi, record.Job{Command: mpi.Launch(2, compile(t, mpi.CC, "testdata/objects.c", "-w", "-O2", "-s"))})
+	r.wantSuccess(t)
+	for _, f := range r.report.Findings {
+		if said := strings.Join(f.Notes, " "); f.Kind != check.BufferOverlap && !strings.Contains(said, "heap block") && !strings.Contains(said, "has returned") {
+			t.Errorf("%+v", f)
+		}
+	}
+	if m := r.report.Memory; m.Typed != 0 || m.Sized == 0 || !m.Heap {
+		t.Errorf("the report has %+v", m)
+	}
+}
+
+func TestAProgramWithItsOwnAllocatorRuns(t *testing.T) {
+	t.Parallel()
+	mpi := mpitest.Library(t, "mpich")
+	library := compile(t, mpi.CC, "testdata/allocator.c", "-shared", "-fPIC")
+	for _, way := range []string{"testdata/allocator.c", library} {
+		r := run(t, mpi, record.Job{Command: mpi.Launch(2, compile(t, mpi.CC, "testdata/jacobi.c", way), "16", "2")})
+		r.wantSuccess(t)
+		if r.wantKinds(t); r.report.Memory.Heap {
+			t.Errorf("with %s the report says that the heap was seen", way)
+		}
+	}
+}
+
+func TestLoopsFoldWithoutLosingAByte(t *testing.T) {
+	t.Parallel()
+	mpi := mpitest.Library(t, "mpich")
+	r := run(t, mpi, record.Job{Command: mpi.Launch(1, instrumented(t, mpi.CC, "testdata/scatter.c"))})
+	rounds := strings.Fields(r.output)
+	var base traces.Addr
+	for e := range events(r.trace, 0) {
+		if e.Call == traces.WinAllocate {
+			base = traces.Addr(e.Extra.Disp)
+		}
+		if e.Call != traces.WinFence {
+			continue
+		}
+		got := bytes.Repeat([]byte("0"), 4*len(rounds[0]))
+		for _, touch := range cmp.Or(e.Memory, new(traces.Memory)).Touches {
+			for i := range touch.Count * touch.Length {
+				if at := int64(touch.Addr-base) + i/touch.Length*touch.Stride + i%touch.Length; at >= 0 && at < int64(len(got)) {
+					got[at] = '1'
+				}
+			}
+		}
+		if want := strings.NewReplacer("0", "0000", "1", "1111").Replace(rounds[0]); string(got) != want {
+			t.Fatalf("with %d rounds left the trace has %+v, and the program stored into\n%s", len(rounds), e.Memory, rounds[0])
+		}
+		rounds = rounds[1:]
+	}
+	if len(rounds) > 0 || base == 0 {
+		t.Errorf("%d rounds are not in the trace", len(rounds))
+	}
+}
+
+func TestAnInstrumentedSolverRunsAloneAndLeavesASmallTrace(t *testing.T) {
+	t.Parallel()
+	mpi := mpitest.Library(t, "mpich")
+	program := instrumented(t, mpi.CC, "testdata/jacobi.c", "-O2")
+	command := mpi.Launch(2, program, "100", "20")
+	alone := exec.Command(command[0], command[1:]...)
+	alone.Env = mpitest.Env()
+	output, err := alone.CombinedOutput()
+	value, _, _ := strings.Cut(string(output), "\n")
+	var sizes []int
+	for _, n := range []string{"100", "400"} {
+		r := run(t, mpi, record.Job{Command: mpi.Launch(2, program, n, "20", "window")})
+		if r.wantKinds(t); err != nil || !r.report.Complete || n == "100" && !strings.HasPrefix(r.output, value+"\n") {
+			t.Errorf("alone it printed %q (%v), and recorded %q; left out: %v", output, err, r.output, r.report.LeftOut)
+		}
+		sizes = append(sizes, len(r.data))
+	}
+	if sizes[1] > sizes[0]*5/4 {
+		t.Errorf("sixteen times the accesses take %d bytes against %d", sizes[1], sizes[0])
+	}
+}
+
+func TestPythonsOwnLinesAndItsException(t *testing.T) {
+	t.Parallel()
+	const source = "testdata/leaves.py"
+	mpi := mpitest.Library(t, "openmpi")
+	need(t, "/usr/lib/python3/dist-packages/mpi4py")
+	r := run(t, mpi, record.Job{Command: mpi.Launch(2, "/usr/bin/python3", source), Still: 2 * time.Second})
+	if r.wantKinds(t, check.Deadlock); t.Failed() {
+		return
+	}
+	f := r.report.Findings[0]
+	callers := f.Events[0].Callers.Frames()
+	if f.Events[0].Source != lineWith(t, source, "waits here") || len(callers) != 1 || callers[0].Source != lineWith(t, source, "calls settle") {
+		t.Errorf("the finding has %+v", f.Events)
+	}
+	if want := "Rank 0 left because of an uncaught exception, ValueError: bad input, raised at " + lineWith(t, source, "raises here"); !strings.Contains(fmt.Sprint(f.Notes), want) {
+		t.Errorf("the notes are %q", f.Notes)
+	}
+}
+
+func TestSharedCasesOfMemory(t *testing.T) {
+	cases := need(t, "../../../shared/cases")
+	eachMPI(t, func(t *testing.T, mpi mpitest.MPI) {
+		for source, want := range map[string]check.Kind{
+			"memory/float-for-double.c": check.BufferType, "memory/gather-overrun.c": check.BufferSize, "memory/small-allocation.c": check.BufferSize,
+			"memory/load-before-fence.c": check.RMARace, "memory/store-into-receive.c": check.BufferOverlap, "verdicts/jacobi.c": check.RMARace,
+		} {
+			run(t, mpi, record.Job{Command: mpi.Launch(2, instrumented(t, mpi.CC, filepath.Join(cases, source), "-lm"), "race")}).wantKinds(t, want)
+		}
+	})
 }

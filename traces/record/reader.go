@@ -51,7 +51,8 @@ type call struct {
 	stack             *stack
 	script            []traces.SiteID // its frames of Python
 	memory            traces.Memory
-	belowRuntime      bool // the last frame that was read is in ARMCI or Global Arrays
+	ended             []traces.Touch // with the call
+	belowRuntime      bool           // the last frame that was read is in ARMCI or Global Arrays
 }
 
 func newRankReader(records *io.SectionReader, h *rankHeader, epoch int64, shared *tables) *rankReader {

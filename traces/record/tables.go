@@ -23,7 +23,7 @@ type tables struct {
 
 	objects   map[objectKey]traces.ObjectID
 	variables map[*debuginfo.Variable]traces.ObjectID
-	arguments map[argumentKey]traces.ObjectID
+	arguments map[argumentKey]argument
 
 	types        map[typeKey]traces.TypeID
 	typeNames    []string // by which expressions refer to each
@@ -55,7 +55,7 @@ func newTables(w *traces.Writer, ranks int, lines *lines) *tables {
 		w: w, ranks: ranks, sites: map[traces.Site]traces.SiteID{{}: 0}, lines: lines,
 		places: map[traces.Site]*place{}, siteList: []traces.Site{{}}, frames: map[traces.Frame]traces.FrameID{}, frameList: []traces.Frame{{}},
 		objects: map[objectKey]traces.ObjectID{}, variables: map[*debuginfo.Variable]traces.ObjectID{},
-		arguments: map[argumentKey]traces.ObjectID{},
+		arguments: map[argumentKey]argument{},
 		types:     map[typeKey]traces.TypeID{{"byte", traces.Bounds{Size: 1, Extent: 1, TrueExtent: 1}}: traces.Byte}, typeNames: []string{"byte"},
 		comms: map[instance]traces.CommID{}, groupIDs: map[string]int{}, runtimeSites: map[traces.SiteID]bool{},
 	}

@@ -46,7 +46,7 @@ program objects
   row(1) = u(3, 3)
   row(2) = u(3, 2) ! flags error buffer-overlap: loads from
   call MPI_Wait(q, MPI_STATUS_IGNORE, e)
-  call MPI_Irecv(u(1, :), 8, MPI_DOUBLE_PRECISION, 1 - me, 0, MPI_COMM_WORLD, q, e) ! -O0 error buffer-freed: array section
+  call MPI_Irecv(u(1, :), 8, MPI_DOUBLE_PRECISION, 1 - me, 0, MPI_COMM_WORLD, q, e) ! error buffer-freed: array section
   call MPI_Send(row, 8, MPI_DOUBLE_PRECISION, 1 - me, 0, MPI_COMM_WORLD, e)
   call MPI_Wait(q, MPI_STATUS_IGNORE, e)
   call MPI_Finalize(e)

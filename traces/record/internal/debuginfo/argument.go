@@ -20,6 +20,22 @@ type Argument struct {
 	IsIndirect bool
 	// Layout is that of the element at the buffer's address, with a count of 2 if more of its kind may follow.
 	Layout *traces.Member
+
+	section *dwarf.Entry // the variable, if this is a section of an array of Fortran
+}
+
+// IsCopy reports whether an address in the frame of the call is the compiler's copy of an array section, and not the array.
+func (in *Instruction) IsCopy(a *Argument, frame Frame, address uint64) bool {
+	if a.section == nil || address < frame.StackPointer || address >= frame.End || slices.ContainsFunc(in.scopes, isInlined) {
+		return false
+	}
+	m := in.module
+	if from, _ := m.locate(a.section, dwarf.AttrLocation); from == moduleBase || isParameter(a.section) || m.typeOf(a.section).isAllocated {
+		return true
+	}
+	in.Local(frame, address)
+	i := slices.IndexFunc(in.locals, func(v *Variable) bool { return v.id == a.section.Offset })
+	return i >= 0 && address-frame.addressOf(in.locals[i]) >= uint64(in.locals[i].Size())
 }
 
 // Parameters says where a procedure has a buffer and its datatype.
@@ -56,6 +72,9 @@ func (in *Instruction) Argument(p Parameters, wasPassed func(word string) bool) 
 	m := in.module
 	a := &Argument{Text: strings.Join(arguments[p.Buffer], ""), Type: target.name, IsIndirect: w.isIndirect, Layout: m.layout(target)}
 	a.Declared = Line{File: m.fileOf(w.root, dwarf.AttrDeclFile), Line: int(valueOf[int64](m, w.root, dwarf.AttrDeclLine))}
+	if w.isSection {
+		a.section = w.root
+	}
 	if a.Layout != nil && a.Layout.Class == traces.Record && w.repeats {
 		a.Layout.Count = 2
 	}
@@ -124,6 +143,7 @@ type walk struct {
 	words      []string
 	root       *dwarf.Entry
 	isIndirect bool
+	isSection  bool
 	repeats    bool // the value so far is an element of an array
 }
 
@@ -176,14 +196,16 @@ func (w *walk) target() (t *dataType) {
 func (w *walk) fortranObject() (t *dataType) {
 	w.root, t = w.lookUp(w.name())
 	w.isIndirect = isParameter(w.root)
+	isPointer := false // which may lead anywhere
 	for t != nil {
+		isPointer = isPointer || t.form == pointer || t.form == array && t.size == 0 && !t.isAllocated && !w.isIndirect
 		switch {
 		case t.form == pointer || t.form == reference:
 			t = w.module.typeAt(t.target)
 		case t.form == array:
 			t, w.repeats = t.element, true
 		case w.take("("):
-			w.skipGroup()
+			w.isSection = slices.Contains(w.skipGroup(), ":") && !isPointer || w.isSection
 		case w.take("%"):
 			t, w.repeats = t.field(w.name()), false
 		default:

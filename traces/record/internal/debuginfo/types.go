@@ -13,11 +13,12 @@ import (
 
 // dataType is a type of C, C++ or Fortran. Package dwarf has one too, but without Fortran's arrays or base classes.
 type dataType struct {
-	form   form
-	name   string
-	size   int64 // 0 if it is not fixed
-	class  traces.Class
-	isOpen bool // it ends in an array without a size
+	form        form
+	name        string
+	size        int64 // 0 if it is not fixed
+	class       traces.Class
+	isOpen      bool // it ends in an array without a size
+	isAllocated bool // it is an allocatable array
 
 	element *dataType    // of an array, with one level for each dimension; of a complex number
 	target  dwarf.Offset // of a pointer or a container; 0 for void
@@ -128,7 +129,7 @@ func (m *Module) readArray(n *node, element *dataType) dataType {
 		if count > 0 {
 			text = fmt.Sprint(count)
 		}
-		t = dataType{form: array, element: element, isOpen: count == 0}
+		t = dataType{form: array, element: element, isOpen: count == 0, isAllocated: n.Val(dwarf.AttrAllocated) != nil}
 		if count > 0 && element.size <= largest/count && n.Val(dwarf.AttrDataLocation) == nil {
 			t.size = count * element.size
 		}

@@ -19,6 +19,7 @@ type Variable struct {
 	IsOpen bool
 
 	module  *Module
+	id      dwarf.Offset
 	entry   *dwarf.Entry // until its file has been read
 	of      *dataType
 	base    base
@@ -121,7 +122,7 @@ func (m *Module) variable(e *dwarf.Entry) *Variable {
 		return nil
 	}
 	v.Declared.Line, v.IsOpen = int(valueOf[int64](m, e, dwarf.AttrDeclLine)), v.of.isOpen
-	v.entry = e
+	v.id, v.entry = e.Offset, e
 	return v
 }
 

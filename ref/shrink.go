@@ -27,7 +27,7 @@ type ShrinkResponse struct {
 }
 
 // Shrink writes a small trace that still shows one of t's findings. It is a
-// scenario, unless the finding rests on what the calls returned.
+// scenario, unless the finding rests on what the calls returned, or on the program's own memory.
 func Shrink(t *traces.Trace, request ShrinkRequest, out io.Writer) (*ShrinkResponse, error) {
 	report, err := check.Trace(t)
 	if err != nil {

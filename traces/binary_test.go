@@ -143,6 +143,28 @@ func TestVersion2SamplesOfTheRestOfMPI(t *testing.T) {
 	}
 }
 
+func TestVersion2SamplesOfMemory(t *testing.T) {
+	for _, name := range []string{"v2-memory.rndv", "v2-memory.jsonl"} {
+		trace := parse(t, read(t, "testdata/"+name))
+		events := eventsOf(t, trace)[0]
+		caller := trace.Frames[trace.Frames[events[1].Caller].Caller]
+		got := []any{
+			trace.Sites[caller.Site].String(), trace.Objects[1].Layout.Members[1], trace.Objects[2].Caller, trace.Processes[0].Exception.Text,
+			events[0].Memory.Segments, events[0].Memory.Separate, events[1].Memory.Recv, events[2].Memory.Send, events[2].Memory.Touches,
+		}
+		want := []any{
+			"main.c:30", traces.Member{Name: "mass", Type: "double", Class: traces.Real, Offset: 8, Size: 8, Count: 1}, traces.FrameID(1), "ValueError: bad",
+			[]traces.Addr{0x9000}, true, traces.Holder{Object: 2, Argument: 3, Size: 8}, traces.Holder{Object: 1, Offset: 8, Size: 32}, []traces.Touch{
+				{Polls: true, Atomic: true, Site: 6, Addr: 0x9000, Length: 8, Count: 3, Stride: 16},
+				{Kind: traces.Frees, Object: 2, Addr: 0x5000, Length: 8, Count: 1},
+			},
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s:\n%s", name, diff)
+		}
+	}
+}
+
 func TestLoopsTakeFewBytes(t *testing.T) {
 	events := exchange(20000, false)
 	data := encode(t, events)

@@ -51,7 +51,7 @@ func TestConversionLosesNothing(t *testing.T) {
 			t.Fatal(err)
 		}
 		second := parse(t, again.Bytes())
-		if diff := cmp.Diff([]any{first.Header, first.Sites, eventsOf(t, first)}, []any{second.Header, second.Sites, eventsOf(t, second)}); diff != "" {
+		if diff := cmp.Diff([]any{first.Header, first.Sites, first.Frames, first.Objects, eventsOf(t, first)}, []any{second.Header, second.Sites, second.Frames, second.Objects, eventsOf(t, second)}); diff != "" {
 			t.Errorf("%s:\n%.2000s", path, diff)
 		}
 		if !bytes.Equal(textOf(t, first), textOf(t, second)) {

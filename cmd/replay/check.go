@@ -116,7 +116,7 @@ func (c *checkCommand) print(r *ref.CheckResponse, trace, failure string) {
 	printFindings(r.Findings, trace)
 	if !slices.ContainsFunc(r.Findings, func(f check.Finding) bool { return len(f.Positions) > 0 }) && len(r.Stopped) > 0 {
 		say("Not every rank reached MPI_Finalize:")
-		printPositions(r.Stopped)
+		printPositions(r.Stopped, false)
 		say("")
 	}
 	for _, note := range r.Notes {

@@ -31,7 +31,7 @@ func printFinding(f *check.Finding, trace string) {
 	}
 	fmt.Fprintln(stdout, styled(style, fmt.Sprintf("%s[%s]:", f.Severity, f.Kind)), styled(bold, f.Message))
 	if len(f.Positions) > 0 {
-		printPositions(f.Positions)
+		printPositions(f.Positions, true)
 	} else {
 		printEvents(f.Events)
 	}
@@ -68,7 +68,7 @@ func printFinding(f *check.Finding, trace string) {
 
 func printEvents(events []check.Event) {
 	var rows [][]string
-	below := make([][]string, len(events))
+	below := map[int][]string{}
 	for i, e := range events {
 		who, text := fmt.Sprintf("rank %d", e.Rank), e.Text
 		if i > 0 && events[i-1].Rank == e.Rank && events[i-1].Index > e.Index {
@@ -84,6 +84,10 @@ func printEvents(events []check.Event) {
 			below[i] = surroundings(e)
 		}
 	}
+	printWithLinesBelow(rows, below)
+}
+
+func printWithLinesBelow(rows [][]string, below map[int][]string) {
 	for i, line := range alignRows(rows) {
 		fmt.Fprintln(stdout, line)
 		for _, more := range below[i] {
@@ -135,8 +139,9 @@ func storyOf(f *check.Finding) string {
 	return strings.Join(sentences, " ")
 }
 
-func printPositions(positions []check.Position) {
+func printPositions(positions []check.Position, quotes bool) {
 	var rows [][]string
+	below := map[int][]string{}
 	for _, p := range positions {
 		row := []string{traces.FormatRanks(p.Ranks), "", placeOf(p.Event)}
 		switch p.State {
@@ -153,10 +158,15 @@ func printPositions(positions []check.Position) {
 		if len(p.Ranks) == 1 && p.PID != 0 {
 			row[3] = fmt.Sprintf("on %s, pid %d", p.Host, p.PID)
 		}
+		if quotes && len(p.Stack) > 0 {
+			below[len(rows)] = quote(p.Event.File, p.Event.Source)
+		} else if quotes {
+			below[len(rows)] = surroundings(p.Event)
+		}
 		rows = append(rows, row)
 		for _, caller := range p.Stack {
 			rows = append(rows, []string{"", "  called from", caller, ""})
 		}
 	}
-	printTable(rows)
+	printWithLinesBelow(rows, below)
 }

@@ -32,8 +32,8 @@ func printOmissions(label string, omissions []check.Omission) {
 
 // printMemoryCoverage says which checks of the program's own memory the trace allowed, and how to get the others.
 func printMemoryCoverage(m *check.MemoryCoverage) {
-	accesses, next := "loads and stores were judged", []string{}
-	if m.Typed < m.Buffers {
+	accesses, next := "loads and stores were judged in the code built for it", []string{}
+	if 2*m.Typed < m.Buffers {
 		next = append(next, "for types, build with -g and keep the source in place")
 	}
 	if !m.Heap && m.Sized < m.Buffers {

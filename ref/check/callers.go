@@ -100,6 +100,20 @@ func (c *checker) notePath(e *entry, calls []call) {
 	e.OtherCallers = append(e.OtherCallers, frames)
 }
 
+// otherCaller returns a frame that a later occurrence has and the first has not, or nothing.
+func (e *entry) otherCaller() string {
+	var shown []Frame
+	for i := 0; i < len(e.Events) && len(e.OtherCallers) > 0; i++ {
+		shown = append(shown, e.Events[i].Callers.Frames()...)
+	}
+	for _, f := range slices.Concat(e.OtherCallers...) {
+		if !slices.ContainsFunc(shown, func(other Frame) bool { return other.Source == f.Source }) {
+			return f.Source
+		}
+	}
+	return ""
+}
+
 // explainExceptions names an uncaught exception in each finding that its rank's leaving may explain, or else in the report.
 func (c *checker) explainExceptions() {
 	followsFromLeaving := []Kind{Deadlock, Stall, Aborted, Lifecycle, CollectiveMismatch, UnmatchedSend, RequestLeak}

@@ -125,8 +125,8 @@ func (f *findings) sorted() []Finding {
 			list[i].Count = max(list[i].Count, e.times[rank])
 		}
 		slices.Sort(list[i].Behind)
-		if others := e.OtherCallers; len(others) > 0 && len(others[0]) > 0 {
-			list[i].Notes = append(list[i].Notes, "Other callers reach it too, such as "+others[0][0].Source+".")
+		if other := e.otherCaller(); other != "" {
+			list[i].Notes = append(list[i].Notes, "Other callers reach it too, such as "+other+".")
 		}
 	}
 	slices.SortStableFunc(list, func(a, b Finding) int { return cmp.Compare(a.Severity, b.Severity) })

@@ -212,7 +212,7 @@ func (c *checker) recordDeath(broken rule, d death) *entry {
 	if d.Call != "" && d.event.Call != traces.Abort {
 		e.Notes = append(e.Notes, "The call was "+d.Call+".")
 	}
-	if len(stack) > 1 {
+	if len(stack) > 1 && e.Events[0].Callers == (Callers{}) {
 		e.Notes = append(e.Notes, "Called from "+strings.Join(describeStack(stack[1:]), ", from ")+".")
 	}
 	return e

@@ -80,7 +80,7 @@ func gccSpecs(cc wrapper) string {
 			flags += " " + wish
 		}
 	}
-	flags += " %{,c|,c++:-U__SANITIZE_THREAD__"
+	flags += " %{,c|,c++:-U__SANITIZE_THREAD__ -U_FORTIFY_SOURCE"
 	for name := range strings.FieldsSeq("memcpy memmove mempcpy memset memcmp strcpy strncpy") {
 		flags += " -fno-builtin-" + name
 	}

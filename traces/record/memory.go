@@ -176,6 +176,9 @@ func (t *tables) object(made traces.Object, layout *traces.Member) traces.Object
 // locateBuffers finds the variables of a call that has been entered.
 func (r *rankReader) locateBuffers(c *call) {
 	row := mpi.Of(c.Call)
+	if c.stack == nil || c.stack.outermost == 0 {
+		r.scopes = r.scopes[:0] // what it lends may lie where one of them was
+	}
 	if c.stack == nil || len(c.stack.frames) == 0 || row.OneSided() {
 		return
 	}
@@ -225,6 +228,8 @@ func (r *rankReader) locate(s *stack, h *traces.Holder, address uint64, lends bo
 		}
 		return
 	}
+	// Another thread's stack may have been used anew since it was last seen.
+	r.scopes = slices.DeleteFunc(r.scopes, func(lent scope) bool { return address-uint64(lent.touch.Addr) < uint64(lent.touch.Length) })
 	for _, f := range s.modules(t) {
 		offset := address - (f.address - f.Offset)
 		if v, start := f.instruction.Static(offset); v != nil {

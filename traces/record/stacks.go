@@ -120,6 +120,7 @@ func (t *tables) shown(frames []frame) (sites []traces.SiteID) {
 // placeCall gives a call its callers. Its site is the program's own line where it comes through ARMCI, Global Arrays or mpi4py.
 func (r *rankReader) placeCall(c *call) {
 	if r.usesARMCI = r.usesARMCI || c.Call.OneSided(); c.stack == nil || len(c.stack.frames) == 0 {
+		r.placeInScript(c, 0)
 		return
 	}
 	t, frames, first := r.shared, c.stack.frames, 0
@@ -137,15 +138,17 @@ func (r *rankReader) placeCall(c *call) {
 		native = t.chain(sites, 0)
 		c.stack.callers[first] = native
 	}
-	if c.Caller = native; len(c.script) > 0 {
-		r.placeInScript(c, native)
-	}
+	c.Caller = native
+	r.placeInScript(c, native)
 }
 
 func (r *rankReader) placeInScript(c *call, native traces.FrameID) {
+	if len(c.script) == 0 {
+		return
+	}
 	t, sites, script := r.shared, r.shared.sitesOf(native), c.script
 	// The module stays, so that the calls of one line differ, and a list of known findings can still name it.
-	if own := c.stack.frames[0].Site; isMPI4Py(own) {
+	if own := t.siteList[c.Site]; isMPI4Py(own) {
 		line := t.siteList[script[0]]
 		own.File, own.Line, own.Function = line.File, line.Line, line.Function
 		c.Site, script, sites = t.line(own), script[1:], sites[:0]

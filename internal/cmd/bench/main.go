@@ -50,6 +50,9 @@ func main() {
 	if wanted("recording") {
 		recording()
 	}
+	if wanted("memory") {
+		memory()
+	}
 	if wanted("growth") {
 		b.growth()
 	}

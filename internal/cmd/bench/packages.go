@@ -57,3 +57,17 @@ func recording() {
 			mode, melt(mode+"-added-%"), melt("plain-ms"), melt(mode+"-B/call"))
 	}
 }
+
+func memory() {
+	figure := metrics("traces/record", "Allocations|Jacobi", fmt.Sprintf("-benchtime=%dx", 5**rounds))
+	for _, way := range [][2]string{{"containers", "a program that fills and drops maps of strings"}, {"bare", "nothing but `malloc` and `free`"}} {
+		of := func(unit string) float64 { return figure("Allocations/" + way[0] + " " + unit) }
+		row("`record`, %s", "%+.1f%% | On %.0f ms", way[1], of("added-%"), of("plain-ms"))
+	}
+	jacobi := func(unit string) float64 { return figure("JacobiBesideThreadSanitizer " + unit) }
+	for _, way := range [][2]string{{"alone", "without `record`"}, {"recorded", "recorded"}, {"window", "recorded, with its grids in a window"}} {
+		took, peer := jacobi(way[0]+"-ms"), jacobi("sanitizer-ms")
+		row("Jacobi with `--compile-flags`, %s", "%.1f× as fast as `-fsanitize=thread` | %.0f ms against %.0f ms; %.0f ms with neither",
+			way[1], peer/took, took, peer, jacobi("plain-ms"))
+	}
+}

@@ -36,7 +36,8 @@ type scenarioWriter struct {
 // Scenario returns a program that makes a scenario's calls.
 func Scenario(t *traces.Trace, finding check.Finding) (string, error) {
 	if t.Kind != traces.Scenario {
-		return "", fmt.Errorf("a %s finding rests on what the calls returned, which a C program cannot say; write a .jsonl file", finding.Kind)
+		return "", fmt.Errorf("a %s finding rests on what the calls returned, or on the program's own memory, which a C program "+
+			"made from it cannot say; write a .jsonl file", finding.Kind)
 	}
 	for rank := range traces.WorldRank(t.Ranks) {
 		if t.Features(rank)&traces.OneSided != 0 {

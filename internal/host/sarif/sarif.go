@@ -74,6 +74,14 @@ func invocation(report *check.Report) object {
 // locations has at least one entry, and the first with a source line comes first.
 func (w Writer) locations(events []check.Event) []object {
 	places := []object{}
+	events = slices.Clone(events)
+	for i, e := range events { // a call inside a library is shown at the line that led to it
+		for _, f := range e.Callers.Frames() {
+			if events[i].File == "" && f.File != "" {
+				events[i].File, events[i].Source, events[i].Text = f.File, f.Source, e.Text+", within "+e.Source
+			}
+		}
+	}
 	best := max(slices.IndexFunc(events, func(e check.Event) bool { return lineOf(e) > 0 }), 0)
 	for i, e := range events {
 		place := object{"id": i, "message": text(fmt.Sprintf("rank %d: %s", e.Rank, e.Text)),

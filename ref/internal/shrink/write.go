@@ -201,6 +201,7 @@ func (d *draft) emit(e *traces.Event, ids []program.OpID) {
 // free to match otherwise, so it is narrowed.
 func (d *draft) dropResults(e *traces.Event, ids []program.OpID) {
 	e.Pending, e.Error, e.Results, e.Send.Payload, e.Guessed = false, traces.Success, nil, traces.Payload{}, false
+	e.Memory = nil
 	if !slices.Contains([]check.Kind{check.BufferOverlap, check.InvalidArgument, check.RMARace}, d.goal.Kind) {
 		for _, b := range [...]*traces.Buffer{&e.Send, &e.Recv} {
 			if b.Place == traces.At {

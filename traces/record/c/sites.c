@@ -7,6 +7,7 @@ struct site {
 
 static struct table sites;
 static int site_count;
+static int64_t defined_bytes; /* of sites and frames */
 
 static bool is_named(const char *path, const char *prefix) {
     const char *slash = strrchr(path, '/');
@@ -80,6 +81,7 @@ __attribute__((noinline)) static struct site *define_site(void *return_address) 
     if (place.module && is_binding(place.module)) return site;
     if (place.module) put_place(site, &place), put(&definition, F_ADDRESS, KEY(return_address) - 1);
     put(&definition, F_SLOT, site->id = ++site_count);
+    defined_bytes += definition.size;
     append_definition(R_SITE);
     return site;
 }

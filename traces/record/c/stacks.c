@@ -30,9 +30,13 @@ static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *dat
     return (u->cut = u->count > u->most) ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
+/* A message may have overrun a buffer on the stack, and left a wild return address. */
 static void unwind(struct unwound *u, void *from, int most) {
+    sigjmp_buf escape, *outer = on_fault;
     u->count = 0, u->most = most, u->from = from, u->cut = false;
-    _Unwind_Backtrace(take_frame, u);
+    if (sigsetjmp(escape, 0)) u->cut = true;
+    else on_fault = &escape, _Unwind_Backtrace(take_frame, u);
+    on_fault = outer;
 }
 
 struct stack {
@@ -52,7 +56,6 @@ static struct {
     } nodes[MOST_NODES];
     struct table children;
     int count, defined;
-    int64_t bytes; /* of their definitions */
 } stacks;
 
 static uintptr_t child_key(const struct node *parent, uintptr_t word) { return KEY(parent) * UINT64_C(0xd6e8feb86659fd93) + word; }
@@ -88,13 +91,13 @@ __attribute__((no_sanitize_address)) static struct node *extend(struct node *nod
 
 static int define_frames(void) {
     put(&definition, F_SLOT, ++stacks.defined);
-    stacks.bytes += definition.size;
+    defined_bytes += definition.size;
     append_definition(R_FRAMES);
     return stacks.defined;
 }
 
 /* With --keep, every summary repeats the definitions. */
-static bool has_room_for_frames(void) { return !journal.half || stacks.bytes < journal.half / 8; }
+static bool has_room_for_frames(void) { return !journal.half || defined_bytes < journal.half / 8; }
 
 static struct stack define_stack(const struct unwound *u, int count, struct stack stack) {
     for (int i = count - 1; i >= 0; i--) {
@@ -125,6 +128,7 @@ __attribute__((noinline)) static struct stack learn_stack(void *caller, void *fr
     int count = u.count > 0;
     for (; count < u.count - u.cut; count++) {
         const struct frame *inner = &u.frames[count - 1], *f = inner + 1;
+        if (!has_room_for_frames() && site_at(inner->return_address)->id) break;
         bool has_pointer = inner->frame_pointer + 2 * sizeof(void *) == f->stack_pointer;
         const uintptr_t *saved = has_pointer ? word_below(inner->stack_pointer, inner->frame_pointer, frame) : NULL;
         const uintptr_t *slot = word_below(f->stack_pointer, KEY(f->return_address), (void *)inner->stack_pointer);
@@ -132,6 +136,7 @@ __attribute__((noinline)) static struct stack learn_stack(void *caller, void *fr
         node = extend(saved ? extend(node, saved) : node, slot);
         if ((stack.scripted = site_at(f->return_address)->in_python)) break;
     }
+    stack.scripted |= stack.from_mpi4py;
     while (node->next) node = extend(node, NULL);
     return node->stack = define_stack(&u, count, stack);
 }

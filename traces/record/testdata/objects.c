@@ -11,6 +11,7 @@
 #define CASE __attribute__((noinline)) static void
 #define W MPI_COMM_WORLD
 #define NOBODY 0, MPI_COMM_SELF
+#define SHARE_FLOATS(buffer) MPI_Bcast(buffer, 1, MPI_FLOAT, 0, W)
 #define IGNORE MPI_STATUS_IGNORE
 
 static int me;
@@ -73,6 +74,7 @@ CASE pointers(void) {
               MPI_INT, 0, W);
     share(from_above, 5, MPI_INT);
     MPI_Bcast((int *)heap, 4, MPI_INT, 0, W);
+    SHARE_FLOATS(grid.cells), MPI_Bcast(heap, 1, MPI_DOUBLE, 0, W);
     share_any(heap, 4, MPI_INT);
     free(heap), free(grid.cells);
 }

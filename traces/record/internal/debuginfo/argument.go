@@ -65,7 +65,8 @@ func (in *Instruction) Argument(p Parameters, wasPassed func(word string) bool) 
 	// An optimizer may merge the calls of two lines. A routine that is given both buffer and datatype may take any.
 	if isLiteral := len(datatype) == 1 && wasPassed(datatype[0]); !isLiteral {
 		given, _ := in.lookUp(datatype[0])
-		if in.isOptimized() || isParameter(w.root) && isParameter(given) {
+		isAnother := given == nil && strings.HasPrefix(strings.ToLower(datatype[0]), "mpi_") // the call is a macro's, on the same line
+		if isAnother || in.isOptimized() || isParameter(w.root) && isParameter(given) {
 			return nil
 		}
 	}

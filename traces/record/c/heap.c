@@ -65,7 +65,7 @@ static struct heap_block *unlink_block(struct heap_block **link) {
     }
     *link = left ? left : right;
     *starts_at(b->start) -= *starts_at(b->start) < UCHAR_MAX;
-    b->state = GONE, heap.changes++;
+    b->state = GONE, STORE(heap.changes, heap.changes + 1);
     if (!b->uses) recycle_block(b);
     return b;
 }
@@ -79,7 +79,7 @@ static void link_block(struct heap_block *b) {
     }
     *left = *right = NULL, *link = b;
     *starts_at(b->start) += *starts_at(b->start) < UCHAR_MAX;
-    heap.changes++;
+    STORE(heap.changes, heap.changes + 1);
 }
 
 __attribute__((unused)) static void add_heap_block(const struct heap_block *made) {
@@ -91,17 +91,8 @@ __attribute__((unused)) static void add_heap_block(const struct heap_block *made
     unlock_heap();
 }
 
-/* block_at needs the heap's lock. A loop asks for the same few buffers, so the answers are kept. */
-static struct heap_block *block_at(const void *address) {
-    static struct {
-        const void *address;
-        uint64_t changes;
-        struct heap_block *block;
-    } answers[61];
-    __auto_type a = &answers[KEY(address) % 61];
-    if (a->address != address || a->changes != heap.changes) a->address = address, a->changes = heap.changes, a->block = *link_to(KEY(address), KEY(address) + 1);
-    return a->block;
-}
+/* block_at needs the heap's lock. */
+static struct heap_block *block_at(const void *address) { return *link_to(KEY(address), KEY(address) + 1); }
 
 static int define_callers(void *const *callers) {
     static struct table defined;
@@ -116,26 +107,52 @@ static int define_callers(void *const *callers) {
     return id;
 }
 
-/* put_block says which block a buffer lies in. Defining its callers takes the loader's lock, so the heap's is let go for that. */
-static void put_block(struct draft *d, const void *address) {
-    if (!heap.on) return;
+/* A whereabouts says which block an address lay in, if any, when the heap had seen so many changes. */
+struct whereabouts {
+    const void *address;
+    uint64_t changes;
+    uintptr_t start, size;
+    int frames, kind;
+};
+
+/* Defining a block's callers takes the loader's lock, so the heap's is let go for that. */
+__attribute__((noinline)) static struct whereabouts whereabouts_of(const void *address) {
     lock_heap();
-    struct heap_block *b = block_at(address), found = {.size = 0};
+    struct heap_block *b = block_at(address);
     if (b && !b->frames) {
-        found = *b;
+        struct heap_block copy = *b;
         unlock_heap();
-        int frames = define_callers(found.callers);
+        int frames = define_callers(copy.callers);
         lock_heap();
         if ((b = block_at(address))) b->frames = frames;
     }
-    if (b) heap.made[b->kind] = 0, found.start = b->start, found.size = b->size, found.frames = b->frames;
-    const struct release *r = heap.stale, *end = r + (b ? 0 : LOAD(heap.stale_count));
-    while (r < end && KEY(address) - r->start >= r->size) r++;
-    if (r < end) found = (struct heap_block){r->start, r->size, .callers = {r->caller}};
+    struct whereabouts w = {.address = address, .changes = heap.changes};
+    if (b) w.start = b->start, w.size = b->size, w.frames = b->frames, w.kind = b->kind;
     unlock_heap();
-    if (!b && r == end) return;
-    put(d, b ? F_BLOCK : F_FREED_BLOCK, b ? found.frames : define_callers(found.callers));
+    return w;
+}
+
+__attribute__((noinline)) static void put_freed_block(struct draft *d, const void *address) {
+    struct release found = {.size = 0};
+    lock_heap();
+    for (const struct release *r = heap.stale; !found.size && r < heap.stale + LOAD(heap.stale_count); r++)
+        if (KEY(address) - r->start < r->size) found = *r;
+    unlock_heap();
+    if (!found.size) return;
+    put(d, F_FREED_BLOCK, define_callers((void *[ALLOCATION_FRAMES]){found.caller}));
     put(d, F_BLOCK_OFFSET, KEY(address) - found.start), put(d, F_BLOCK_SIZE, found.size);
+}
+
+/* A loop asks for the same few buffers, so the answers are kept, under the recorder's lock. */
+static void put_block(struct draft *d, const void *address) {
+    static struct whereabouts answers[61];
+    if (!heap.on) return;
+    struct whereabouts *w = &answers[KEY(address) % 61];
+    if (w->address != address || w->changes != LOAD(heap.changes)) *w = whereabouts_of(address);
+    if (w->size) {
+        heap.made[w->kind] = 0;
+        put(d, F_BLOCK, w->frames), put(d, F_BLOCK_OFFSET, KEY(address) - w->start), put(d, F_BLOCK_SIZE, w->size);
+    } else if (LOAD(heap.stale_count)) put_freed_block(d, address);
 }
 
 static void record_releases(void) {

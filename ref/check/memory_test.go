@@ -105,3 +105,22 @@ func TestLoadsAndStoresByTheWindowsModel(t *testing.T) {
 		}
 	}
 }
+
+func TestFreedWindowIsAnErrorOnlyIfAccessed(t *testing.T) {
+	const free, fence = `barrier memory={"touches":[{"kind":"free","address":64,"bytes":8}]}; `, "win_fence win=w; "
+	const put, locked = "put win=w target=0; ", "win_lock win=w target=0; put win=w target=0; win_unlock win=w target=0; "
+	for _, c := range []struct {
+		target, origin string
+		isError        bool
+	}{
+		{fence + fence + free, fence + put + fence + "barrier; ", false},
+		{fence + free + fence, fence + "barrier; " + put + fence, true},
+		{"barrier; " + free, locked + "barrier; barrier; ", false},
+		{free, "barrier; " + locked, true},
+	} {
+		report := judge(t, script(scenario, "win_create win=w address=64 size=8; "+c.target+"win_free win=w", "win_create win=w size=8; "+c.origin+"win_free win=w"))
+		if got := kinds(report); !strings.Contains(got, "buffer-freed?") || (report.Findings[0].Severity == check.Error) != c.isError {
+			t.Errorf("%+v: found %q", c, got)
+		}
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/ref/internal/intervals"
+	"github.com/rndv-project/rndv/ref/internal/race"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -138,7 +139,9 @@ func (c *checker) endLent(r *rank, k call, t *traces.Touch) {
 	for _, g := range r.exposed.Meeting(nil, low, high, maxNeighbours) {
 		// A window over all of memory goes on, whatever comes and goes in it.
 		if low <= g.Low {
-			c.flagEnded(ruleFreedWindow, []call{g.Value.window.made, k}, t, "memory that is still in a window")
+			w := g.Value.window
+			c.flagEnded(ruleFreedWindow.asWarning(), []call{w.made, k}, t, "memory that is still in a window")
+			w.gone = &gone{k, *t}
 		}
 	}
 	for _, g := range r.kept.Meeting(nil, low, high, math.MaxInt) {
@@ -147,7 +150,15 @@ func (c *checker) endLent(r *rank, k call, t *traces.Touch) {
 	}
 }
 
-// gone is the end of a persistent request's buffer.
+// judgeGoneTarget makes an error of a window's end, once an access is known not to have completed before it.
+func (c *checker) judgeGoneTarget(o *op, x *touch, g *gone) {
+	mayPrecede := x.isPassive && !o.clock.Has(race.Point{Rank: g.call.rank, Index: g.call.index})
+	if !mayPrecede && x.Low < g.touch.Addr+traces.Addr(g.touch.Length) && g.touch.Addr < x.High {
+		c.flagEnded(ruleFreedWindow, []call{g.call, o.call}, &g.touch, fmt.Sprintf("memory of a window that rank %d still accesses", o.rank))
+	}
+}
+
+// gone is the end of a persistent request's buffer, or of a window's memory.
 type gone struct {
 	call  call
 	touch traces.Touch

@@ -32,6 +32,7 @@ type windowPart struct {
 	exposed          []*intervals.Interval[*member]
 	attachments      intervals.Set[*attachment]
 	memory           *lent // nil if its object is not known
+	gone             *gone
 	isSeparate       bool
 
 	segments []traces.Addr // of a shared window

@@ -113,6 +113,9 @@ func (c *checker) access(o *op, m *member, e *traces.Event) {
 		if target.window.memory != nil {
 			c.judgeTarget(o.call, target.window, footprint)
 		}
+		if target.window.gone != nil && o.clock != nil && m.comm.window.flavor == traces.WinCreate {
+			c.judgeGoneTarget(o, t, target.window.gone)
+		}
 	}
 	if target.window.memory != nil {
 		c.judgeTargetType(o.call, target.window, datatype.Buffer{Type: c.types[x.Type].Type, Count: x.Count, Address: address})

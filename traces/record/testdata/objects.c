@@ -192,7 +192,7 @@ CASE windows(void) {
     MPI_Put(&me, 1, MPI_INT, !me, 2, 1, MPI_INT, sized);
     MPI_Put(&me, 1, MPI_INT, !me, 3, 1, MPI_INT, sized); /* error buffer-size: beyond */
     MPI_Win_fence(0, typed), MPI_Win_fence(0, sized);
-    free(block); /* error buffer-freed: window */
+    free(block); /* warning buffer-freed: window */
     MPI_Win_free(&typed), MPI_Win_free(&sized);
 }
 

@@ -13,6 +13,10 @@ type Config struct {
 	LocalLatency  Time      // between two hosts of a node
 	CopyBandwidth Bandwidth // of a copy in memory
 
+	// Transfer and LocalTransfer, if set, say how long a payload occupies a port, or a route
+	// within a node. They take the place of Bandwidth, and there of CopyBandwidth.
+	Transfer, LocalTransfer *Curve
+
 	PostCost     Time // processor time to hand one request to an adapter
 	PollCost     Time // processor time to take one completion from it
 	RegisterCost Time // to register a region, whatever its size

@@ -40,6 +40,8 @@ type Frame struct {
 	Cargo Cargo
 	Bytes int64
 	Label Label
+	// Header is how many of Bytes are not payload.
+	Header int32
 
 	next     *Frame
 	due      Time // when its first packet has reached the far port
@@ -66,6 +68,7 @@ type route struct {
 	from, to int32
 	rail     int32
 	migrates bool
+	free     Time // when a route through memory has carried what it was given, if that time is measured
 }
 
 func newRoute(from, to *Host, rail int) route {
@@ -95,7 +98,13 @@ func (r *route) suffers(kind FaultKind, frame *Frame) bool {
 func (r *route) launch(frame *Frame, at Time) {
 	f := r.fabric
 	frame.admitted = r.local()
-	if r.local() {
+	payload := frame.Bytes - int64(frame.Header)
+	switch {
+	case r.local() && f.LocalTransfer != nil:
+		r.free = max(at, r.free) + f.LocalTransfer.Duration(payload)
+		frame.due = r.free + f.LocalLatency
+		return
+	case r.local():
 		frame.due = at + f.LocalLatency + f.CopyBandwidth.Duration(frame.Bytes)
 		return
 	}
@@ -103,6 +112,10 @@ func (r *route) launch(frame *Frame, at Time) {
 	frame.first = frame.span
 	if frame.Bytes > f.MTU {
 		frame.first = f.Bandwidth.Duration(f.MTU + packetOverhead)
+	}
+	if f.Transfer != nil {
+		frame.span = f.Transfer.Duration(payload)
+		frame.first = frame.span / Time(f.Packets(payload))
 	}
 	start := max(at, r.out.sendFree)
 	r.out.sendFree = start + frame.span
@@ -144,6 +157,9 @@ type Link struct {
 
 // NewLink returns a link between two hosts over a rail.
 func NewLink(from, to *Host, rail int) Link { return Link{route: newRoute(from, to, rail)} }
+
+// AllowMigration lets the link move to another rail, whatever Config.Migrate says.
+func (l *Link) AllowMigration() { l.migrates = true }
 
 // Latency returns how long an acknowledgement takes to come back.
 func (l *Link) Latency() Time {
@@ -225,6 +241,7 @@ func (l *Link) survives(frame *Frame) bool {
 	case l.severed(frame):
 		if f := l.fabric; l.migrates && f.Rails > 1 {
 			l.route = newRoute(f.Host(int(l.from)), f.Host(int(l.to)), (int(l.rail)+1)%f.Rails)
+			l.migrates = true
 			l.report("migrate", frame)
 		}
 		l.retransmit(frame)

@@ -16,11 +16,12 @@ const (
 	AutoUnlink                   // an overflow entry is too full for more
 	AutoFree                     // and all the messages in it have been claimed
 	Disabled                     // a put found no room, so its initiator is turned away
+	GetOverflow                  // an entry has claimed a get that overflow space served
 )
 
 // String returns the kind's name, without PTL_EVENT_.
 func (k EventKind) String() string {
-	return [...]string{"LINK", "PUT", "PUT_OVERFLOW", "GET", "ACK", "REPLY", "AUTO_UNLINK", "AUTO_FREE", "PT_DISABLED"}[k]
+	return [...]string{"LINK", "PUT", "PUT_OVERFLOW", "GET", "ACK", "REPLY", "AUTO_UNLINK", "AUTO_FREE", "PT_DISABLED", "GET_OVERFLOW"}[k]
 }
 
 // Failure is an event's ni_fail_type.

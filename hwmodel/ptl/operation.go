@@ -43,7 +43,7 @@ func (ni *NI) start(op *Operation, isGet bool, payload int64) {
 		Initiator: ni.host.ID, MatchBits: op.MatchBits, HeaderData: op.HeaderData,
 		Offset: op.RemoteOffset, Requested: op.Length, Hollow: op.Hollow, Label: op.Label,
 	}
-	op.frame = hwmodel.Frame{Cargo: (*transit)(op), Bytes: headerSize + payload, Label: op.Label}
+	op.frame = hwmodel.Frame{Cargo: (*transit)(op), Bytes: headerSize + payload, Header: headerSize, Label: op.Label}
 	ni.link(op.Target).Send(&op.frame, ni.host.Now)
 }
 
@@ -88,8 +88,8 @@ func (t *transit) Arrive() {
 func (t *transit) Lost(cause hwmodel.Loss) {
 	t.answer.Failure = Undeliverable
 	if target := t.target(); cause == hwmodel.AdapterError && !t.answering && !t.isGet {
-		p := target.portal(t.Portal)
-		if e := t.takePriority(target, p); e != nil {
+		if e := t.firstPriority(target.portal(t.Portal)); e != nil && t.isAllowedBy(e) {
+			t.use(target, e)
 			t.answer.Kind, t.answer.User = Put, e.User
 			target.push(t.answer)
 		}
@@ -97,25 +97,31 @@ func (t *transit) Lost(cause hwmodel.Loss) {
 	t.conclude()
 }
 
-func (t *transit) takePriority(target *NI, p *portal) *Entry {
+func (t *transit) firstPriority(p *portal) *Entry {
 	h := p.priority.First(t.key())
 	if h == matchbits.None || p.disabled[t.initiator.host.ID] {
 		return nil
 	}
-	e := *p.priority.Value(h)
+	return *p.priority.Value(h)
+}
+
+func (t *transit) isAllowedBy(e *Entry) bool {
+	return t.isGet && e.Options&AcceptGet != 0 || !t.isGet && e.Options&AcceptPut != 0
+}
+
+func (t *transit) use(target *NI, e *Entry) {
 	if e.Options&UseOnce != 0 {
 		target.Unlink(e)
 	}
-	return e
 }
 
-// match finds the operation's entry, and lands a put in it.
+// match finds the operation's entry, and lands a put in it. One that is refused leaves the entry as it was.
 func (t *transit) match(target *NI, p *portal) Failure {
 	if p.disabled[t.initiator.host.ID] {
 		return PortalDisabled
 	}
-	e := t.takePriority(target, p)
-	for i := 0; e == nil && !t.isGet && i < len(p.overflow); i++ {
+	e := t.firstPriority(p)
+	for i := 0; e == nil && i < len(p.overflow); i++ {
 		if p.overflow[i].pattern().Matches(t.key()) {
 			e, t.answer.List = p.overflow[i], Overflow
 		}
@@ -126,19 +132,24 @@ func (t *transit) match(target *NI, p *portal) Failure {
 	case e == nil:
 		t.disable(target, p)
 		return PortalDisabled
-	case t.isGet && e.Options&AcceptGet == 0, !t.isGet && e.Options&AcceptPut == 0:
+	case !t.isAllowedBy(e):
 		return Violation
 	}
+	t.use(target, e)
 	offset := min(t.RemoteOffset, e.Length)
 	if e.Options&ManageLocal != 0 {
 		offset = e.used
 	}
 	t.answer.User, t.answer.Start, t.answer.Length = e.User, e.Addr.Plus(offset), min(t.Length, e.Length-offset)
+	claimed := PutOverflow
 	if t.isGet {
-		t.answer.Kind, t.served = Get, e.Region
+		t.answer.Kind, t.served, claimed = Get, e.Region, GetOverflow
 	} else {
-		t.land(target, p, e, offset)
+		t.copy(target, e.Region, offset, t.initiator, t.Local, t.LocalOffset)
+		t.answer.Kind = Put
+		target.push(t.answer)
 	}
+	t.account(target, p, e, claimed)
 	return OK
 }
 
@@ -152,13 +163,11 @@ func (t *transit) disable(target *NI, p *portal) {
 	target.push(Event{Kind: Disabled, Initiator: t.initiator.host.ID, Label: t.Label})
 }
 
-func (t *transit) land(target *NI, p *portal, e *Entry, offset int64) {
-	t.copy(target, e.Region, offset, t.initiator, t.Local, t.LocalOffset)
-	t.answer.Kind = Put
-	target.push(t.answer)
+// account leaves an unexpected header for what met the overflow list, and moves a local offset on.
+func (t *transit) account(target *NI, p *portal, e *Entry, claimed EventKind) {
 	if t.answer.List == Overflow {
 		kept := header{t.answer, e}
-		kept.event.Kind = PutOverflow
+		kept.event.Kind = claimed
 		p.unexpected.Append(t.key(), kept)
 		e.headers++
 	}

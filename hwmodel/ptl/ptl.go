@@ -1,7 +1,7 @@
 // Package ptl models a Portals 4 network interface: an adapter that matches.
 //
 // A put or get names a portal and 64 match bits. The target's adapter gives it
-// to the first entry on the portal's priority list that matches. A put that
+// to the first entry on the portal's priority list that matches. One that
 // finds none goes to the overflow list and leaves an unexpected header, which
 // a later entry claims. All of that happens without the target's processor.
 //
@@ -98,7 +98,7 @@ type portal struct {
 	disabled   map[int]bool // by initiator
 }
 
-// A header is what is kept of a put that went to the overflow list.
+// A header is what is kept of an operation that went to the overflow list.
 type header struct {
 	event Event
 	entry *Entry

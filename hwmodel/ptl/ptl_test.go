@@ -81,3 +81,32 @@ func TestOverflowAndFlowControl(t *testing.T) {
 		t.Error("only an entry that is not used up can be unlinked")
 	}
 }
+
+func TestARefusedOperationLeavesItsEntry(t *testing.T) {
+	p := newPair()
+	e := p.receive(1, 0, "once")
+	p.initiator.Get(&ptl.Operation{Target: 1, MatchBits: 1, Local: ptl.Region{Length: 4}, Length: 4})
+	if got := fmt.Sprint(p.events(p.initiator), e.Linked()); got != "[PTL_NI_OP_VIOLATION] true" {
+		t.Errorf("after the get: %s", got)
+	}
+	p.put(1, 4)
+	if got := fmt.Sprint(p.events(p.initiator), e.Linked()); got != "[PTL_NI_OK] false" {
+		t.Errorf("after the put: %s", got)
+	}
+}
+
+func TestAGetMatchesTheOverflowList(t *testing.T) {
+	p := newPair()
+	p.fabric.Host(1).Memory.Write(100, []byte("data"))
+	p.target.Append(0, ptl.Overflow, &ptl.Entry{
+		Match: ptl.Match{Bits: 1}, Region: ptl.Region{Addr: 100, Length: 20}, Options: ptl.AcceptGet | ptl.UseOnce, User: "block",
+	})
+	p.initiator.Get(&ptl.Operation{Target: 1, MatchBits: 1, Local: ptl.Region{Length: 4}, Length: 4})
+	answers, fetched := p.events(p.initiator), make([]byte, 4)
+	p.fabric.Host(0).Memory.Read(0, fetched)
+	p.receive(1, 0, "late")
+	const want = "[PTL_NI_OK] data [GET(block 4@100) GET_OVERFLOW(late 4@100) AUTO_FREE(block 0@0)]"
+	if got := fmt.Sprintf("%s %s %s", answers, fetched, p.events(p.target)); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -38,6 +38,8 @@ type Subnet struct {
 	RNRRetry int
 	// RNRTimer is the wait before each repeat.
 	RNRTimer hwmodel.Time
+	// Migrate gives every connection an alternate path, whatever the fabric's Migrate says.
+	Migrate bool
 
 	fabric *hwmodel.Fabric
 	free   *work
@@ -82,7 +84,11 @@ type registration struct {
 
 // Register makes length bytes at addr usable by the adapter. It costs no time
 // here, since one pinning serves all of a host's adapters; see PinTime.
+// Like ibv_reg_mr it refuses to let others write what its own adapter may not; see Region.Err.
 func (pd *PD) Register(addr hwmodel.Addr, length int64, access Access) Region {
+	if access&(RemoteWrite|RemoteAtomic) != 0 && access&LocalWrite == 0 {
+		return Region{}
+	}
 	var key uint32
 	if n := len(pd.vacant); n > 0 {
 		last := pd.vacant[n-1]
@@ -101,8 +107,19 @@ func PinTime(fabric *hwmodel.Fabric, length int64) hwmodel.Time {
 	return fabric.RegisterCost + fabric.PinCost*hwmodel.Time(hwmodel.WholePages(length)/hwmodel.PageSize)
 }
 
+// Err returns ErrAccess for a registration that was refused, whose keys open nothing.
+func (r Region) Err() error {
+	if r.pd == nil {
+		return ErrAccess
+	}
+	return nil
+}
+
 // Deregister makes the region's keys invalid.
 func (r Region) Deregister() {
+	if r.pd == nil {
+		return
+	}
 	if place := &r.pd.regions[r.key>>8-1]; place.key == r.key {
 		*place = registration{}
 		r.pd.vacant = append(r.pd.vacant, r.key)

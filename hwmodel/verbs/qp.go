@@ -25,6 +25,7 @@ func (s State) String() string { return [...]string{"RESET", "INIT", "RTR", "RTS
 var (
 	ErrState   = errors.New("verbs: the queue pair's state does not allow this")
 	ErrRequest = errors.New("verbs: the queue pair cannot take this work request")
+	ErrAccess  = errors.New("verbs: remote writes and atomics need the right to write locally")
 )
 
 // A QP is a queue pair: a reliable connection (RC) to one peer, or an
@@ -40,6 +41,8 @@ type QP struct {
 	state    State
 	datagram bool
 	link     hwmodel.Link
+	// oldest and newest bound the requests that have left the link, and are not yet in the completion queue.
+	oldest, newest *work
 }
 
 // NewRC returns a reliable-connection queue pair in the Reset state.
@@ -69,6 +72,9 @@ func (qp *QP) Modify(to State, peer *QP) error {
 			return ErrRequest
 		}
 		qp.peer, qp.link = peer, hwmodel.NewLink(qp.pd.host, peer.pd.host, qp.pd.rail)
+		if qp.pd.subnet.Migrate {
+			qp.link.AllowMigration()
+		}
 	}
 	qp.state = to
 	return nil

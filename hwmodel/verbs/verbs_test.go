@@ -196,3 +196,36 @@ func TestTimeOfAWrite(t *testing.T) {
 	// Posting, 256 packets with 26 bytes of headers each at 12.5 bytes a nanosecond, and there and back.
 	expect(t, a.Fabric.Clock.Now(), hwmodel.Time(80+((length+256*26)*2+24)/25+2*900))
 }
+
+func TestCompletionsKeepTheOrderOfPosting(t *testing.T) {
+	a, b := connected()
+	write, bad := a.request(verbs.OpWrite, b, 8), a.request(verbs.OpWrite, b, 8)
+	bad.RKey++
+	expect(t, a.do(write, bad, write), "[IBV_WC_SUCCESS IBV_WC_REM_ACCESS_ERR IBV_WC_WR_FLUSH_ERR]")
+
+	a, b = connected()
+	for _, r := range []verbs.Request{a.request(verbs.OpRead, b, length), a.request(verbs.OpWrite, b, 8)} {
+		expect(t, a.qp.Post(&r), nil)
+	}
+	for a.Fabric.Next() != nil {
+	}
+	expect(t, a.cq.Poll().Op, verbs.OpRead)
+	expect(t, a.cq.Poll().Op, verbs.OpWrite)
+}
+
+func TestNoKeyIsCheckedForNoBytes(t *testing.T) {
+	a, _ := connected()
+	for _, op := range []verbs.Opcode{verbs.OpWrite, verbs.OpRead} {
+		expect(t, a.do(verbs.Request{Op: op, Signaled: true, RKey: 12345, Remote: 1}), "[IBV_WC_SUCCESS]")
+	}
+}
+
+func TestRemoteChangesNeedLocalWrite(t *testing.T) {
+	a, b := connected()
+	expect(t, b.pd.Register(base, length, verbs.RemoteRead).Err(), nil)
+	expect(t, b.pd.Register(base, length, verbs.RemoteAtomic).Err(), verbs.ErrAccess)
+	b.region = b.pd.Register(base, length, verbs.RemoteWrite)
+	expect(t, b.region.Err(), verbs.ErrAccess)
+	expect(t, a.do(a.request(verbs.OpWrite, b, 8)), "[IBV_WC_REM_ACCESS_ERR]")
+	b.region.Deregister()
+}

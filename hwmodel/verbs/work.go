@@ -20,6 +20,8 @@ type work struct {
 	frame      hwmodel.Frame
 	rnrRetries int
 	responding bool   // a read or atomic on its way back
+	queued     bool   // in its queue pair's list
+	finished   bool   // and waiting there for older requests
 	original   uint64 // what an atomic found
 	header     [MaxHeader]byte
 }
@@ -40,7 +42,8 @@ func (s *Subnet) newWork(qp *QP, r *Request) *work {
 	w.Local = append(w.Local[:0], r.Local...)
 	w.QP, w.Status, w.Source, w.rnrRetries, w.responding = qp, Success, qp.pd.host.ID, 0, false
 	w.Bytes = r.InlineLength + totalLength(r.Local)
-	w.frame.Label, w.frame.Bytes = r.Label, int64(len(r.Header))
+	w.queued, w.finished = false, false
+	w.frame.Label, w.frame.Bytes, w.frame.Header = r.Label, int64(len(r.Header)), int32(len(r.Header))
 	if r.Op <= OpWrite {
 		w.frame.Bytes += w.Bytes
 	}
@@ -56,16 +59,35 @@ func totalLength(list []SGE) (n int64) {
 	return n
 }
 
-// finish completes the request at its sender. Any failure is the end of the
-// queue pair, and the requests behind this one are flushed after it.
+// enqueue gives the request its place in the order of completions.
+func (w *work) enqueue() {
+	qp := w.QP
+	switch {
+	case w.queued:
+		return
+	case qp.oldest == nil:
+		qp.oldest = w
+	default:
+		qp.newest.next = w
+	}
+	qp.newest, w.next, w.queued = w, nil, true
+}
+
+// finish completes the request at its sender, once those before it have completed.
+// Any failure is the end of the queue pair, and the requests behind this one are flushed after it.
 func (w *work) finish(status Status) {
 	qp := w.QP
-	if status == Success && !w.Signaled {
-		qp.pd.subnet.recycle(w)
-		return
+	w.enqueue()
+	w.Status, w.finished = status, true
+	for qp.oldest != nil && qp.oldest.finished {
+		done := qp.oldest
+		qp.oldest = done.next
+		if done.Status == Success && !done.Signaled {
+			qp.pd.subnet.recycle(done)
+		} else {
+			qp.cq.push(done)
+		}
 	}
-	w.Status = status
-	qp.cq.push(w)
 	if status != Success {
 		qp.Fail()
 	}
@@ -168,7 +190,11 @@ func (w *work) consumeBuffer(responder *QP, skip int64) (hwmodel.Addr, Status) {
 func (w *work) onWrite() {
 	responder := w.QP.peer
 	region := responder.pd.find(uint32(w.RKey), w.Remote, w.Bytes, RemoteWrite)
-	if region == nil {
+	switch {
+	case region == nil && w.frame.Bytes == 0: // no key is checked for no bytes
+		w.awaitAck()
+		return
+	case region == nil:
 		w.reject(RemoteAccess)
 		return
 	}
@@ -215,6 +241,7 @@ func (w *work) awaitAck() {
 		w.finish(Success)
 		return
 	}
+	w.enqueue()
 	clock := &w.QP.pd.subnet.fabric.Clock
 	clock.At(clock.Now()+w.QP.link.Latency(), w)
 }
@@ -223,7 +250,7 @@ func (w *work) awaitAck() {
 func (w *work) Fire() { w.finish(Success) }
 
 func (w *work) onRead() {
-	if w.QP.peer.pd.find(uint32(w.RKey), w.Remote, w.Bytes, RemoteRead) == nil {
+	if w.Bytes > 0 && w.QP.peer.pd.find(uint32(w.RKey), w.Remote, w.Bytes, RemoteRead) == nil {
 		w.reject(RemoteAccess)
 		return
 	}
@@ -255,7 +282,8 @@ func (w *work) onAtomic() {
 }
 
 func (w *work) respond() {
-	w.responding, w.frame.Bytes = true, w.Bytes
+	w.enqueue()
+	w.responding, w.frame.Bytes, w.frame.Header = true, w.Bytes, 0
 	w.QP.peer.link.Send(&w.frame, w.QP.pd.subnet.fabric.Clock.Now())
 }
 
@@ -300,7 +328,7 @@ func (w *work) sendDatagram() {
 			rest = rest[e.Length:]
 		}
 	}
-	d.wire.Frame = hwmodel.Frame{Cargo: d, Bytes: w.frame.Bytes, Label: w.Label}
+	d.wire.Frame = hwmodel.Frame{Cargo: d, Bytes: w.frame.Bytes, Header: w.frame.Header, Label: w.Label}
 	d.wire.Send(qp.pd.host, w.To.pd.host, qp.pd.rail)
 	w.finish(Success)
 }

@@ -57,14 +57,14 @@ type Config struct {
 	UDWindow        int
 	UDTimeout       hwmodel.Time
 	UDRetries       int
-	HybridThreshold int // messages to a peer before it gets a connection
+	HybridThreshold int // messages to a peer before it gets a connection; negative for never
 	HybridMaxRC     int
 
 	CacheEntries int   // of the registration cache
 	PinLimit     int64 // on the program's registered memory; 0 for none
 }
 
-// DefaultConfig returns MVAPICH2's defaults, where it has the setting.
+// DefaultConfig returns the model's own defaults. Many are MVAPICH2's; the simulator lists that library's true ones.
 func DefaultConfig() Config {
 	return Config{
 		EagerLimit: 16 << 10, SMPEagerLimit: 32 << 10,

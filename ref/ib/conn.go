@@ -99,7 +99,7 @@ func (ep *endpoint) newConn(peer transport.WorldRank) *conn {
 func (c *conn) considerConnecting(r *transport.Request) {
 	ep := c.ep
 	c.ud.messages++
-	if ep.net.Transport != Hybrid || c.lost || c.isEager(r) && c.ud.messages <= ep.net.HybridThreshold {
+	if ep.net.Transport != Hybrid || ep.net.HybridThreshold < 0 || c.lost || c.isEager(r) && c.ud.messages <= ep.net.HybridThreshold {
 		return
 	}
 	other := &ep.net.endpoints[c.peer]

@@ -4,6 +4,7 @@
 package portals
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -15,12 +16,16 @@ import (
 
 // Config holds the protocol's settings.
 type Config struct {
-	ShortLimit        int64              // also the first part of a long message under LongRndv
+	ShortLimit        int64
 	LongProtocol      transport.Protocol // LongEager or LongRndv
 	OverflowBlocks    int
-	OverflowBlockSize int64 // at least ShortLimit
+	OverflowBlockSize int64 // at least ShortLimit and FirstPart
 	SendSlots         int   // the most puts and gets unanswered
+	// FirstPart is the most of a long message that LongRndv puts. If nil, it is ShortLimit.
+	FirstPart *int64
 }
+
+func (c *Config) firstPart() int64 { return *cmp.Or(c.FirstPart, &c.ShortLimit) }
 
 // DefaultConfig returns Open MPI's defaults, where it has the setting.
 func DefaultConfig() Config {

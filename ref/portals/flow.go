@@ -148,7 +148,7 @@ func (ep *endpoint) addBlock() {
 	b := &block{ep: ep}
 	b.entry = ptl.Entry{
 		Match: ptl.Match{Ignore: ^ep.wholeLong(), Source: ptl.AnySource}, Region: ptl.Region{Addr: ep.Memory.Reserve(size), Length: size},
-		Options: ptl.AcceptPut | ptl.ManageLocal, MinFree: ep.config.ShortLimit, User: b,
+		Options: ptl.AcceptPut | ptl.ManageLocal, MinFree: max(ep.config.ShortLimit, ep.config.firstPart()), User: b,
 	}
 	ep.overflow.blocks++
 	b.link()

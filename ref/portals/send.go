@@ -77,7 +77,7 @@ func (s *send) choose() (bit uint64, length int64) {
 		return longBit, size
 	}
 	ep.Choose(r, transport.LongRndv, longIsRndv)
-	return longBit, ep.config.ShortLimit
+	return longBit, min(r.Buffer.Size, ep.config.firstPart())
 }
 
 // launch implements slotted.

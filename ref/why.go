@@ -58,12 +58,6 @@ func Why(t *traces.Trace, request WhyRequest) (*WhyResponse, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.At(at).Name == traces.Unmodelled && run != t { // the model passes over windows and files
-		run = t
-		if p, err = program.Load(t); err != nil {
-			return nil, err
-		}
-	}
 	report, err := check.Trace(run)
 	if err != nil {
 		return nil, err

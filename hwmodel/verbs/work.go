@@ -266,6 +266,8 @@ func (w *work) onAtomic() {
 		w.reject(RemoteInvalid)
 	case responder.pd.find(uint32(w.RKey), w.Remote, atomicSize, RemoteAtomic) == nil:
 		w.reject(RemoteAccess)
+	case w.Hollow:
+		w.respond()
 	default:
 		var word [atomicSize]byte
 		memory := &responder.pd.host.Memory
@@ -298,9 +300,10 @@ func (w *work) onResponse() {
 	case !qp.pd.permits(w.Local, LocalWrite):
 		w.finish(LocalProtection)
 		return
+	case w.Hollow:
 	case w.Op != OpRead:
 		to.write(binary.LittleEndian.AppendUint64(nil, w.original))
-	case !w.Hollow:
+	default:
 		to.copyFrom(&qp.peer.pd.host.Memory, w.Remote, w.Bytes)
 	}
 	w.finish(Success)

@@ -9,7 +9,7 @@ package armci
 import (
 	"github.com/rndv-project/rndv/hwmodel"
 	"github.com/rndv-project/rndv/hwmodel/verbs"
-	"github.com/rndv-project/rndv/ref/internal/regcache"
+	"github.com/rndv-project/rndv/ref/internal/port"
 	"github.com/rndv-project/rndv/ref/transport"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -68,48 +68,28 @@ func (l *Library) server(rank traces.WorldRank) *server {
 // Serve runs the data server whose helper host the fabric has woken.
 func (l *Library) Serve(helper *hwmodel.Host) { l.server(traces.WorldRank(helper.ID)).progress() }
 
-// A port is what a client or a server has on its adapter.
-type port struct {
-	*transport.Process
-	lib  *Library
-	pd   *verbs.PD
-	cq   *verbs.CQ
-	pool *regcache.Pool
+// An endpoint is what a client or a server has on its adapter.
+type endpoint struct {
+	port.Port
+	lib *Library
 }
 
-func (l *Library) newPort(p *transport.Process, buffers int) port {
-	const depth = 1 << 30 // the clients' buffers bound the completions
-	pd := l.subnet.NewPD(p.Host, 0)
-	return port{p, l, pd, l.subnet.NewCQ(p.Host, depth), regcache.NewPool(p.Host, pd, buffers, buffers, l.config.BufferSize)}
+func (l *Library) newEndpoint(p *transport.Process, buffers int) endpoint {
+	return endpoint{port.New(l.subnet, p, "armci", buffers, l.config.BufferSize), l}
 }
 
-func (p *port) newQP(context any) *verbs.QP {
-	qp := p.pd.NewRC(p.cq, p.pool.Queue)
-	qp.Context = context
-	return qp
-}
-
-func (p *port) post(qp *verbs.QP, to traces.WorldRank, r *verbs.Request) {
+func (p *endpoint) post(qp *verbs.QP, to traces.WorldRank, r *verbs.Request) {
 	r.InlineLength = int64(len(r.Inline))
 	p.SpendCopying(r.InlineLength)
-	if err := qp.Post(r); err != nil {
-		panic(err) // a connected queue pair takes every send
-	}
-	p.Sent(transport.WorldRank(to), r.Header, r.InlineLength)
-	p.Job.Mix(uint64(traces.Digest(r.Inline)), r.ID)
+	p.Post(qp, to, r)
 }
 
 // take copies out a received message, and posts its buffer again.
-func (p *port) take(done *verbs.Completion, storage []byte) []byte {
+func (p *endpoint) take(done *verbs.Completion, storage []byte) []byte {
 	storage = resize(storage, done.Bytes)
 	p.Memory.Read(done.Remote, storage)
-	p.Memory.Discard(done.Remote, done.Bytes)
-	p.pool.HandBack()
+	p.HandBack(done)
 	return storage
-}
-
-func (p *port) show(kind, name string, peer traces.WorldRank, bytes int64, fields any, label hwmodel.Label) {
-	p.Emit(transport.Event{Kind: kind, Name: name, Peer: transport.WorldRank(peer), Bytes: bytes, Path: "armci", Fields: fields}, label)
 }
 
 func resize(b []byte, n int64) []byte {

@@ -13,7 +13,7 @@ import (
 // A Client is one rank's ARMCI. It makes one call at a time: Begin, then
 // Progress whenever the rank is woken, until Done.
 type Client struct {
-	port
+	endpoint
 	conns   map[int]*conn // by node
 	buffers []buffer
 	tickets map[mutexName]int64
@@ -62,7 +62,7 @@ type buffer struct {
 
 func newClient(l *Library, p *transport.Process) *Client {
 	return &Client{
-		port: l.newPort(p, l.config.Buffers), buffers: make([]buffer, l.config.Buffers),
+		endpoint: l.newEndpoint(p, l.config.Buffers), buffers: make([]buffer, l.config.Buffers),
 		conns: map[int]*conn{}, tickets: map[mutexName]int64{},
 	}
 }
@@ -74,8 +74,8 @@ func (c *Client) connTo(peer traces.WorldRank) *conn {
 	if c.conns[node] == nil {
 		c.Spend(c.lib.config.ConnectTime)
 		k := &conn{rank: peer}
-		k.qp, c.conns[node] = c.newQP(k), k
-		if err := verbs.Connect(k.qp, c.lib.server(peer).newQP(c.self())); err != nil {
+		k.qp, c.conns[node] = c.NewQP(k), k
+		if err := verbs.Connect(k.qp, c.lib.server(peer).NewQP(c.self())); err != nil {
 			panic(err) // both are new, and on the same rail
 		}
 	}
@@ -97,14 +97,14 @@ func (c *Client) send(r *request) *buffer {
 	c.lib.encoded = r.encode(c.lib.encoded)
 	c.post(k.qp, r.to, &verbs.Request{Inline: c.lib.encoded, Label: c.label, ID: uint64(number), Signaled: !r.op.awaitsReply()})
 	if c.Watched() {
-		c.show("send", r.op.String(), r.to, int64(len(r.data)), r.fields(), c.label)
+		c.Show("send", r.op.String(), r.to, int64(len(r.data)), r.fields(), c.label)
 	}
 	return &c.buffers[number]
 }
 
 // Progress takes in replies, and takes the current call as far as it can go.
 func (c *Client) Progress() {
-	for done := c.cq.Poll(); done != nil; done = c.cq.Poll() {
+	for done := c.CQ.Poll(); done != nil; done = c.CQ.Poll() {
 		switch {
 		case done.Status == verbs.Flushed:
 		case done.Status != verbs.Success:
@@ -127,7 +127,7 @@ func (c *Client) onReply(y reply, data []byte, done *verbs.Completion) {
 		peer = b.peer
 	}
 	if c.Watched() {
-		c.show("receive", y.name(), peer, int64(len(data)), y.fields(), done.Label)
+		c.Show("receive", y.name(), peer, int64(len(data)), y.fields(), done.Label)
 	}
 	// A call's own requests are those that it does not leave to a handle.
 	own := b.busy && b.handle == blockingCall

@@ -15,7 +15,7 @@ const serverBuffers = 64
 
 // A server carries out the requests for the ranks of one node.
 type server struct {
-	port
+	endpoint
 	first   traces.WorldRank
 	tenants []tenant
 	message []byte
@@ -52,12 +52,12 @@ func newServer(l *Library, node int) *server {
 	perNode := l.job.Fabric.HostsPerNode
 	first := node * perNode
 	process := &transport.Process{Host: l.job.Fabric.Host(first).NewHelper(), Job: l.job, Rank: transport.WorldRank(first)}
-	return &server{port: l.newPort(process, serverBuffers), first: traces.WorldRank(first), tenants: make([]tenant, min(perNode, l.job.Ranks()-first))}
+	return &server{endpoint: l.newEndpoint(process, serverBuffers), first: traces.WorldRank(first), tenants: make([]tenant, min(perNode, l.job.Ranks()-first))}
 }
 
 func (s *server) progress() {
 	s.CatchUp()
-	for done := s.cq.Poll(); done != nil; done = s.cq.Poll() {
+	for done := s.CQ.Poll(); done != nil; done = s.CQ.Poll() {
 		from := asker{qp: done.QP, rank: done.QP.Context.(traces.WorldRank), label: done.Label}
 		switch {
 		case done.Status == verbs.Success:
@@ -81,7 +81,7 @@ func (s *server) onMessage(from asker, message []byte) {
 		// Events show the server under the rank that it acts for.
 		s.Rank = transport.WorldRank(r.to)
 		if s.Watched() {
-			s.show("receive", r.op.String(), from.rank, int64(len(r.data)), r.fields(), from.label)
+			s.Show("receive", r.op.String(), from.rank, int64(len(r.data)), r.fields(), from.label)
 		}
 		err = s.carryOut(from, &r, &s.tenants[r.to-s.first])
 	}
@@ -95,7 +95,7 @@ func (s *server) answer(to asker, y reply, data []byte) {
 	y.buffer = to.buffer
 	s.post(to.qp, to.rank, &verbs.Request{Header: y.encode(), Inline: data, Label: to.label})
 	if s.Watched() {
-		s.show("send", y.name(), to.rank, int64(len(data)), y.fields(), to.label)
+		s.Show("send", y.name(), to.rank, int64(len(data)), y.fields(), to.label)
 	}
 }
 

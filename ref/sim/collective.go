@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rndv-project/rndv/hwmodel"
@@ -12,7 +13,7 @@ import (
 const (
 	// collectiveTags is how many collectives in a row get tags of their own.
 	collectiveTags = 1 << 22
-	// collectiveBuffer is where their steps pretend to read and write. They move lengths only.
+	// collectiveBuffer is where steps that move lengths only pretend to read and write.
 	collectiveBuffer hwmodel.Addr = 1 << 58
 )
 
@@ -26,6 +27,7 @@ type collective struct {
 	tag      int32
 	steps    []step // those not yet begun
 	underWay int
+	data     *contribution // nil where only lengths move
 }
 
 func (r *rank) beginCollective(e *traces.Event) {
@@ -38,10 +40,10 @@ func (r *rank) beginCollective(e *traces.Event) {
 		r.reject(traces.ErrComm)
 		return
 	}
-	var steps []step
+	var c *collective
 	if known {
 		var class traces.ErrorClass
-		if steps, class = r.plan(e, v); class != traces.Success {
+		if c, class = r.plan(e, v, !e.Call.Persistent()); class != traces.Success {
 			r.reject(class)
 			return
 		}
@@ -50,14 +52,14 @@ func (r *rank) beginCollective(e *traces.Event) {
 	if e.Call.Persistent() {
 		q.template = new(e.Clone())
 		if known {
-			q.collectiveTag = v.nextTag()
+			q.tag = v.nextTag()
 		}
 		r.bind(e.Request, q)
 		return
 	}
 	q.active = true
 	if known {
-		r.runSchedule(q, v, steps, v.nextTag())
+		c.start(q, v.nextTag())
 	}
 	if e.Call.Nonblocking() {
 		r.bind(e.Request, q)
@@ -67,11 +69,28 @@ func (r *rank) beginCollective(e *traces.Event) {
 	q.await()
 }
 
-func (r *rank) plan(e *traces.Event, v view) ([]step, traces.ErrorClass) {
-	plan := planner{machine: r.machine, call: e, view: v, steps: r.machine.plan[:0]}
-	plan.build()
-	r.machine.plan = plan.steps
-	return slices.Clone(plan.steps), plan.err
+// plan lays out a collective. One that is to start now gets its bytes, if collectives move any.
+func (r *rank) plan(e *traces.Event, v view, starts bool) (*collective, traces.ErrorClass) {
+	m := r.machine
+	p := &m.planner
+	if m.payloads.inCollectives {
+		p = new(planner) // its result is looked at later
+	}
+	*p = planner{machine: m, call: e, view: v, n: v.comm.all.Len(), me: int(v.index), steps: m.planner.steps[:0]}
+	if p.measure(); p.err != traces.Success {
+		return nil, p.err
+	}
+	c := &collective{rank: r, view: v, label: r.label(0)}
+	if m.payloads.inCollectives && starts {
+		c.data = p.contribute(c.label)
+	}
+	p.build()
+	c.steps, m.planner.steps = slices.Clone(p.steps), p.steps
+	if r.Watched() && p.err == traces.Success && p.n > 1 {
+		reason := string(p.algorithm) + ": " + cmp.Or(p.reason, "the model has no other for this call")
+		r.Emit(transport.Event{Kind: "local", Name: "algorithm", Peer: r.Rank, Reason: reason}, c.label)
+	}
+	return c, p.err
 }
 
 func (v view) nextTag() int32 {
@@ -80,15 +99,25 @@ func (v view) nextTag() int32 {
 	return match.AnyTag - 1 - int32((own.collectives-1)%collectiveTags)
 }
 
-func (r *rank) runSchedule(q *request, v view, steps []step, tag int32) {
+func (c *collective) start(q *request, tag int32) {
+	c.request, c.tag = q, tag
 	q.unfinished++
-	(&collective{rank: r, request: q, view: v, label: r.label(0), steps: steps, tag: tag}).advance()
+	if c.data != nil {
+		c.data.join(roundName{c.view.comm, tag, q.starts})
+	}
+	c.advance()
 }
 
 // advance begins the next round, or ends the collective. After a failure it
 // stops, so that no other rank takes what follows for good data.
 func (c *collective) advance() {
+	if c.data != nil {
+		c.data.takeArrivals()
+	}
 	if len(c.steps) == 0 || c.request.failed {
+		if c.data != nil {
+			c.data.end(c)
+		}
 		c.request.finishPart()
 		return
 	}
@@ -106,6 +135,9 @@ func (c *collective) begin(s step) {
 	op.collective, op.Label, op.Hollow, op.receives = c, c.label, true, s.receives
 	op.Buffer = transport.Buffer{Addr: collectiveBuffer, Size: s.size}
 	op.pin.index = c.label.Index
+	if c.data != nil {
+		c.data.load(op, s.part)
+	}
 	c.underWay++
 	if s.receives {
 		op.Envelope = match.Envelope{Context: r.machine.context(v.comm, v.index), Source: s.peer, Tag: c.tag}
@@ -122,6 +154,9 @@ func (c *collective) begin(s step) {
 func (c *collective) onStepDone(op *operation) {
 	if op.Status.Error == transport.Failed {
 		c.request.failed, c.rank.doomed = true, true
+	}
+	if c.data != nil {
+		c.data.unload(op)
 	}
 	c.leaveRound()
 }

@@ -18,6 +18,9 @@ type comm struct {
 	// and messages under way. When both are zero its contexts are reused.
 	unfreed, busy int
 	withContext   []*rank // the members that have given it one
+
+	pairings map[stream]pairing
+	paired   int32
 }
 
 type memberState struct {

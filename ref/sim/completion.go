@@ -55,7 +55,7 @@ func (r *rank) beginCompletion(e *traces.Event) {
 	}
 	active := 0
 	for _, id := range e.Requests {
-		if q := r.activeRequest(id); q != nil && !q.awaited {
+		if q := r.activeRequest(id); q != nil && q.waiter == nil {
 			q.await()
 			active++
 		}
@@ -94,8 +94,8 @@ func returnsSeveral(c traces.Call) bool {
 
 func (r *rank) stopAwaiting() {
 	for _, id := range r.call.Requests {
-		if q := r.request(id); q != nil {
-			q.awaited = false
+		if q := r.request(id); q != nil && q.waiter == r.thread {
+			q.waiter = nil
 		}
 	}
 }
@@ -134,7 +134,9 @@ func (r *rank) report(i int, id traces.RequestID) {
 	r.reply.results = append(r.reply.results, traces.Result{})
 	result := &r.reply.results[len(r.reply.results)-1]
 	result.Index = int32(i)
-	q.status(result)
+	if q.status(result); q.ofFile {
+		r.stayAsRecorded()
+	}
 	at.Reporting.Offer(r.Job.Seams, result, r.call)
 	r.compareWithRecording(q, i)
 	if mpi.Of(r.call.Call).Peeks || !q.done() {

@@ -39,6 +39,9 @@ func (m *machine) inspect(rank traces.WorldRank) []Table {
 	if r.oneSided != nil {
 		tables = append(tables, r.oneSided.client.Inspect()...)
 	}
+	if r.windows != nil {
+		tables = append(tables, r.windows.Inspect()...)
+	}
 	return tables
 }
 

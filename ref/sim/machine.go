@@ -7,6 +7,7 @@ import (
 	"github.com/rndv-project/rndv/internal/calls/comms"
 	"github.com/rndv-project/rndv/ref/armci"
 	"github.com/rndv-project/rndv/ref/datatype"
+	"github.com/rndv-project/rndv/ref/internal/rma"
 	"github.com/rndv-project/rndv/ref/transport"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -22,6 +23,7 @@ type machine struct {
 	job      *transport.Job
 	writer   *traces.Writer
 	armci    *armci.Library // nil until the first ARMCI call
+	rma      *rma.Library   // nil until the first window
 
 	ranks     []rank
 	comms     []*comm
@@ -36,7 +38,7 @@ type machine struct {
 	lostSeen int          // how many of the job's lost pairs have been dealt with
 	turn     int          // the rank at which the search for a pin to release begins
 	output   traces.Event // scratch space
-	plan     []step       // likewise
+	planner  planner      // likewise
 	result   Result
 	err      error
 }
@@ -75,7 +77,8 @@ func newMachine(trace *traces.Trace, options Options) (*machine, error) {
 	for i, endpoint := range m.profile.open(m.job, m.settings) {
 		r := &m.ranks[i]
 		r.Process, r.machine, r.endpoint = m.job.Process(transport.WorldRank(i)), m, endpoint
-		r.cursor = trace.Cursor(traces.WorldRank(i))
+		r.cursor, r.thread = trace.Cursor(traces.WorldRank(i)), &r.first
+		r.hasThreads = trace.Features(traces.WorldRank(i))&traces.ManyThreads != 0
 		// Ranks that start together are visited in the order of their memory, which is much faster.
 		if options.Seed != 0 {
 			r.Now = hwmodel.Time(skew.Below(int64(m.settings.skew) + 1))
@@ -136,17 +139,6 @@ func (m *machine) outputHeader() traces.Header {
 	return h
 }
 
-// awaitsOtherThread reports whether a call that cannot return might be ended
-// by another thread of its rank, whose calls come later or were not recorded.
-func (r *rank) awaitsOtherThread() bool {
-	if r.state != blocked {
-		return false
-	}
-	trace, rank := r.machine.trace, traces.WorldRank(r.Rank)
-	p := trace.Process(rank)
-	return p.ThreadMultiple && (trace.Features(rank)&traces.ManyThreads != 0 || p.OwnThreads && r.call.Pending)
-}
-
 // run goes on until nothing can move, and nothing can be done about it.
 func (m *machine) run() {
 	for m.err == nil {
@@ -204,13 +196,20 @@ func (m *machine) conclude() {
 	for i := range m.ranks {
 		r := &m.ranks[i]
 		// A call that waits for another thread is left out, or it would pass for a deadlock.
-		if r.state == blocked && !r.awaitsOtherThread() || r.state == finalizing {
-			r.Now = max(r.entered, hwmodel.Time(result.Time))
-			r.record(r.state == blocked || !finalized)
+		for range r.eachBlocked {
+			if r.noteLockOrder(); !r.awaitsOtherThread() {
+				r.recordLast(true)
+			}
 		}
+		if r.state == finalizing {
+			r.recordLast(!finalized)
+		}
+		r.writeUpTo(nil)
 		if r.oneSided != nil {
-			r.noteLockOrder()
 			r.oneSided.client.Leftovers(count)
+		}
+		if r.windows != nil {
+			r.windows.Leftovers(count)
 		}
 		r.endpoint.Leftovers(count)
 		count("buffers", r.Memory.Blocks())
@@ -218,6 +217,11 @@ func (m *machine) conclude() {
 	count("requests", len(m.operations)-len(m.spareOps))
 	result.Protocols = m.job.Protocols()
 	result.Digest = fmt.Sprintf("%016x", m.job.Digest())
+}
+
+func (r *rank) recordLast(pending bool) {
+	r.Now = max(r.entered, hwmodel.Time(r.machine.result.Time))
+	r.record(pending)
 }
 
 func (m *machine) whyIncomplete() string {
@@ -231,7 +235,7 @@ func (m *machine) whyIncomplete() string {
 		case r.state == exhausted:
 			return fmt.Sprintf("the trace has no more calls for rank %d, which had not reached MPI_Finalize", i)
 		case r.awaitsOtherThread():
-			return fmt.Sprintf("rank %d waits in call %d, and the calls of its other threads are replayed only after that one", i, r.index)
+			return fmt.Sprintf("rank %d waits in call %d, which a later or an unrecorded call of another thread might end", i, r.index)
 		}
 	}
 	return ""
@@ -254,9 +258,13 @@ func (m *machine) deadlocked() bool {
 		switch r := &m.ranks[i]; {
 		case r.state == exhausted || r.state == aborted || r.awaitsOtherThread():
 			hopeful = append(hopeful, r.Rank)
-		case r.state == blocked && r.waitingFor == itsClient && r.oneSided.phase == inClient:
+		case r.state == blocked && r.waitingFor == itsClient && r.oneSided.phase == working:
 			holder := transport.WorldRank(r.oneSided.client.WaitsFor()) // anyone may set a flag
 			waiters[holder] = append(waiters[holder], r.Rank)
+		case r.state == blocked && r.waitingFor == itsObject && r.object.work != nil:
+			for _, peer := range r.object.work.WaitsFor() {
+				waiters[transport.WorldRank(peer)] = append(waiters[transport.WorldRank(peer)], r.Rank)
+			}
 		case r.state == blocked && r.waitingFor == aMessage:
 			peer := r.probe.peer(anyone)
 			waiters[peer] = append(waiters[peer], r.Rank)

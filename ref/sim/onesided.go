@@ -8,11 +8,11 @@ import (
 // maxTransfer bounds one ARMCI transfer, which is copied chunk by chunk.
 const maxTransfer = 1 << 30
 
-// How far a rank is in an ARMCI call.
+// How far a rank is in an ARMCI call, or in one on a window or a file.
 type oneSidedPhase uint8
 
 const (
-	inClient oneSidedPhase = iota
+	working oneSidedPhase = iota
 	// heldBack: a lock that the recorded rank never got. It is asked for only when
 	// nothing else can move, so that the recorded holder gets there first.
 	heldBack
@@ -33,7 +33,7 @@ func (r *rank) beginOneSided(e *traces.Event) {
 		r.oneSided = &oneSided{client: m.armciLibrary().Client(traces.WorldRank(r.Rank))}
 	}
 	s := r.oneSided
-	s.access, s.phase = *e.Access, inClient
+	s.access, s.phase = *e.Access, working
 	s.access.Old, s.access.HasOld = 0, false
 	if m.knowsMemory() {
 		r.reply.sent.Data = e.Send.Payload.Data
@@ -66,14 +66,8 @@ func (m *machine) armciLibrary() *armci.Library {
 // oneSidedDone takes the current ARMCI call through its phases, and reports whether it may return.
 func (r *rank) oneSidedDone() bool {
 	s := r.oneSided
-	if s.phase == inClient && s.client.Done() && r.call.Call.Collective() {
-		s.phase = meeting
-		r.beginCollective(r.call)
-		if r.own == nil {
-			return true // the communicator is not valid
-		}
-		r.waitingFor = itsClient
-		r.progress()
+	if s.phase == working && s.client.Done() && r.call.Call.Collective() && !r.meet(&s.phase) {
+		return true
 	}
 	if s.phase == meeting && r.missing == 0 {
 		r.collectOwn()
@@ -83,10 +77,25 @@ func (r *rank) oneSidedDone() bool {
 	if s.phase == heldBack || s.phase == meeting || !s.client.Done() {
 		return false
 	}
-	if s.phase == inClient {
+	if s.phase == working {
 		r.takeOneSidedResult(s.client.Result())
 	}
 	return true
+}
+
+// meet begins the barrier within the current call, unless its communicator is not valid.
+func (r *rank) meet(phase *oneSidedPhase) bool {
+	waitingFor := r.waitingFor
+	*phase, r.own = meeting, nil
+	r.beginCollective(r.call)
+	r.waitingFor = waitingFor
+	if r.own != nil {
+		r.progress()
+	}
+	if len(r.parked) > 0 {
+		r.Wake() // that may have ended their waits
+	}
+	return r.own != nil
 }
 
 func (r *rank) takeOneSidedResult(result armci.Result) {
@@ -108,7 +117,7 @@ func (r *rank) releaseLock() bool {
 	if r.state != blocked || r.waitingFor != itsClient || r.oneSided.phase != heldBack {
 		return false
 	}
-	r.oneSided.phase = inClient
+	r.oneSided.phase = working
 	r.oneSided.client.Begin(r.call, r.label(0))
 	return true
 }
@@ -117,7 +126,7 @@ func (r *rank) releaseLock() bool {
 // another order than in the recording, which does not show its own.
 func (r *rank) noteLockOrder() {
 	m := r.machine
-	if m.scenario || r.state != blocked || r.call.Call != traces.ArmciLock || r.call.Pending {
+	if m.scenario || r.state != blocked || r.call.Call != traces.ArmciLock && r.call.Call != traces.WinLock || r.call.Pending {
 		return
 	}
 	m.result.Diverged++

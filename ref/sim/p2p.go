@@ -198,8 +198,11 @@ func (r *rank) startPersistent(e *traces.Event) {
 		}
 		if q := r.request(id); q != nil && q.template != nil && !q.active {
 			if v, known := r.view(q.template.Comm); known && q.template.Call.Collective() {
-				steps, _ := r.plan(q.template, v) // it was accepted when the request was made
-				r.runSchedule(q, v, steps, q.collectiveTag)
+				c, _ := r.plan(q.template, v, true) // it was accepted when the request was made
+				q.starts++
+				c.start(q, q.tag)
+			} else if q.isPartitioned() {
+				r.startPartitioned(q, v, slot)
 			} else if known {
 				sent = r.start(q, v, q.template, slot, &given)
 			}

@@ -25,7 +25,14 @@ type payload struct {
 	layout    datatype.Cursor
 	digest    uint32
 	hasDigest bool
-	received  []byte // kept for comparison with a full-payload recording
+	received  []byte   // kept for comparison with a full-payload recording
+	arrival   *arrival // of a collective's step
+}
+
+func (p *payload) free(r *rank) {
+	if p.block != 0 {
+		r.Memory.Free(p.block, p.blockSize)
+	}
 }
 
 // payloads puts bytes into send buffers and checks what arrives. Every
@@ -34,6 +41,9 @@ type payload struct {
 type payloads struct {
 	moves   bool // some messages carry bytes
 	pattern bool // those for which the trace has none get a pattern
+	// inCollectives says that those move a pattern too, and rounds has the ones under way.
+	inCollectives bool
+	rounds        map[roundName]*round
 	// budget is how many more bytes may be in flight. Past it, messages move
 	// as lengths only, which leaves room for every copy that a protocol makes.
 	budget int64
@@ -50,7 +60,7 @@ type expectation struct {
 func newPayloads(trace *traces.Trace, data bool, memoryLimit int64) payloads {
 	pattern := data || trace.Kind == traces.Scenario && trace.Payload != traces.PayloadNone
 	return payloads{
-		moves: pattern || trace.Payload == traces.PayloadFull, pattern: pattern,
+		moves: pattern || trace.Payload == traces.PayloadFull, pattern: pattern, inCollectives: data, rounds: map[roundName]*round{},
 		budget: memoryLimit / 8, expected: map[hwmodel.Label]expectation{},
 	}
 }
@@ -72,9 +82,13 @@ func (m *machine) place(op *operation, b *traces.Buffer) {
 			op.rank.index, op.rank.Rank, traces.FormatSize(size), traces.FormatSize(maxMessage+1))
 		size = 0
 	}
-	p := &op.payload
-	op.Buffer.Size = min(size, maxMessage)
-	start, span := int64(0), op.Buffer.Size
+	op.Buffer = op.rank.locate(&op.payload, b, min(size, maxMessage))
+}
+
+// locate finds or makes the memory for the first size bytes of a buffer.
+func (r *rank) locate(p *payload, b *traces.Buffer, size int64) transport.Buffer {
+	m, buffer := r.machine, transport.Buffer{Size: size}
+	start, span := int64(0), size
 	if size > 0 {
 		p.datatype, p.count = m.types[b.Type], b.Count
 		var contiguous bool
@@ -82,21 +96,22 @@ func (m *machine) place(op *operation, b *traces.Buffer) {
 		if !contiguous {
 			// A layout that spans more than a real address space is taken as packed.
 			if _, lo, hi, err := p.datatype.Span(b.Count); err == nil && uint64(hi-lo) <= maxMessage && p.layout.Reset(p.datatype, b.Count) == nil {
-				op.Buffer.Layout, start, span = &p.layout, lo, hi-lo
+				buffer.Layout, start, span = &p.layout, lo, hi-lo
 			}
 		}
 	}
 	if b.Place == traces.At && !m.payloads.moves {
 		const userSpace = 1<<56 - 1
-		op.Buffer.Addr = hwmodel.Addr(b.Addr).Plus(start) & userSpace
-		return
+		buffer.Addr = hwmodel.Addr(b.Addr).Plus(start) & userSpace
+		return buffer
 	}
 	p.blockSize = span + guardSize
-	p.block = op.rank.Memory.Alloc(p.blockSize)
-	op.Buffer.Addr = p.block
-	if op.Buffer.Layout != nil {
-		op.Buffer.Addr = p.block.Plus(-start)
+	p.block = r.Memory.Alloc(p.blockSize)
+	buffer.Addr = p.block
+	if buffer.Layout != nil {
+		buffer.Addr = p.block.Plus(-start)
 	}
+	return buffer
 }
 
 // fill writes a send's bytes into its buffer, or makes it hollow.
@@ -149,9 +164,7 @@ func (s *payloads) onCompleted(op *operation) {
 		s.verify(op)
 		s.forget(op.Label, false, op.Status.Size)
 	}
-	if p := &op.payload; p.block != 0 {
-		op.rank.Memory.Free(p.block, p.blockSize)
-	}
+	op.payload.free(op.rank)
 }
 
 func (s *payloads) verify(op *operation) {

@@ -268,7 +268,7 @@ func TestProperties(t *testing.T) {
 		}, genCase))
 		set.TestingRun(t, gopter.ConsoleReporter(false))
 	}
-	all := declaredTransitions(t)
+	all := declaredTransitions(t, "../ib", "../portals", "../llc", "../internal/regcache")
 	for _, transition := range all {
 		if taken[transition] == 0 {
 			t.Errorf("no run took the transition %q", transition)
@@ -281,8 +281,8 @@ func TestProperties(t *testing.T) {
 }
 
 // declaredTransitions reads the protocols' sources for the transitions that they mark.
-func declaredTransitions(t *testing.T) (all []string) {
-	for _, dir := range []string{"../ib", "../portals", "../llc", "../internal/regcache"} {
+func declaredTransitions(t *testing.T, dirs ...string) (all []string) {
+	for _, dir := range dirs {
 		files, _ := filepath.Glob(dir + "/*.go")
 		for _, name := range files {
 			file, err := parser.ParseFile(token.NewFileSet(), name, nil, 0)

@@ -3,7 +3,6 @@ package sim
 import (
 	"github.com/rndv-project/rndv/hwmodel"
 	"github.com/rndv-project/rndv/internal/base/idmap"
-	"github.com/rndv-project/rndv/internal/calls/calltext"
 	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/transport"
 	"github.com/rndv-project/rndv/traces"
@@ -38,6 +37,8 @@ const (
 	aMessage               // for a probe
 	bufferedSent           // the buffered sends, before the buffer is detached
 	itsClient              // an ARMCI call
+	itsObject              // a call on a window or a file
+	aPartition             // for MPI_Parrived
 )
 
 // A rank steps through one process's calls.
@@ -47,20 +48,20 @@ type rank struct {
 	endpoint transport.Endpoint
 	cursor   *traces.Cursor
 
-	state      rankState
-	waitingFor condition
-	doomed     bool // a collective has failed, after which nothing is defined
-	missing    int  // completions until the call can return
-	wakeAt     hwmodel.Time
+	*thread // the current one
+	threads
+	first      thread // its storage, until another is needed
+	hasThreads bool
 
-	call    *traces.Event
-	index   int32 // of call, in the input
-	entered hwmodel.Time
-	reply   reply
-	own     *request
-	probe   probe
-	pending *traces.Event // read from the cursor, and not yet begun
-	lastEnd traces.Time   // of the previous call, as recorded
+	state  rankState
+	doomed bool // a collective has failed, after which nothing is defined
+	wakeAt hwmodel.Time
+
+	next      *traces.Event // read from the cursor, and not yet begun
+	nextIndex int32
+	computed  bool        // the time before it has been spent
+	began     traces.Time // when the first call returned, as recorded
+	lastEnd   traces.Time // of the previous call, likewise
 
 	requests   idmap.Map[*request]
 	messages   idmap.Map[*claimed]
@@ -72,10 +73,10 @@ type rank struct {
 	pins       pins
 	divergence divergence
 	oneSided   *oneSided // nil until its first ARMCI call
+	windows    *windows  // nil until its first window
 
-	sessions           int32
-	inWorld            bool
-	hasUnknownRequests bool
+	sessions int32
+	inWorld  bool
 }
 
 // A reply is what the current call returns. The rest of its event is the input's.
@@ -110,7 +111,7 @@ func (r *rank) resume() {
 			r.beginNext()
 		case blocked:
 			r.progress()
-			if !r.tryToReturn() {
+			if !r.anyThread((*rank).tryToReturn) && !r.park() {
 				return
 			}
 		case sleeping:
@@ -127,6 +128,9 @@ func (r *rank) progress() {
 	r.endpoint.Progress()
 	if r.oneSided != nil {
 		r.oneSided.client.Progress()
+	}
+	if r.windows != nil {
+		r.windows.Progress()
 	}
 	for len(r.advancing) > 0 || len(r.pins.ready) > 0 {
 		for i := 0; i < len(r.advancing); i++ {
@@ -145,18 +149,25 @@ func (r *rank) beginNext() {
 		r.sleepUntil(r.Now)
 		return
 	}
-	e := r.pending
-	r.pending = nil
-	if e == nil {
-		e = r.read()
-		if e == nil || m.settings.recordedGaps && r.computeUntil(e) {
-			return
-		}
+	e := r.peek()
+	switch {
+	case len(r.parked) > 0 && !r.mayBegin(e):
+		r.unpark()
+		return
+	case e == nil:
+		r.state = exhausted
+		return
+	case m.settings.recordedGaps && !r.computed && r.computeUntil(e):
+		return
 	}
+	var wait *traces.Event
 	if len(r.divergence.owed) > 0 {
-		if wait := r.settleBefore(e); wait != nil {
-			e, r.pending = wait, e
-		}
+		wait = r.settleBefore(e)
+	}
+	if r.index = r.nextIndex; wait != nil {
+		e = wait
+	} else if r.next = nil; r.hasThreads && e != &finalize {
+		e = new(e.Clone()) // the cursor may move on while it is blocked
 	}
 	r.call, r.entered = e, r.Now
 	y := &r.reply
@@ -170,31 +181,36 @@ func (r *rank) beginNext() {
 	}
 }
 
-func (r *rank) read() *traces.Event {
-	e := r.cursor.Next()
-	r.index = int32(r.cursor.Index())
+// peek returns the next call, or nil if the trace has no more.
+func (r *rank) peek() *traces.Event {
+	if r.next != nil {
+		return r.next
+	}
+	r.next, r.computed = r.cursor.Next(), false
+	r.nextIndex = int32(r.cursor.Index())
 	switch m := r.machine; {
-	case e != nil:
+	case r.next != nil:
 	case r.cursor.Err() != nil:
 		m.refuse("%w", r.cursor.Err())
 	case m.scenario && !m.trace.Partial():
-		r.index++
-		return &finalize
-	default:
-		r.state = exhausted
+		r.next = &finalize
+		r.nextIndex++
 	}
-	return e
+	return r.next
 }
 
 // computeUntil spends the time that the recorded rank spent between two calls.
 func (r *rank) computeUntil(e *traces.Event) bool {
-	gap := e.Start - r.lastEnd
-	first := r.index == 0
-	r.lastEnd = max(r.lastEnd, e.Start+e.Duration)
+	gap, first := e.Start-r.lastEnd, r.nextIndex == 0
+	r.lastEnd, r.computed = max(r.lastEnd, e.Start+e.Duration), true
+	if first {
+		r.began = r.lastEnd
+	} else if result := &r.machine.result; r.machine.trace.Kind == traces.Recording {
+		result.RecordedTime = max(result.RecordedTime, e.Start-r.began)
+	}
 	if gap <= 0 || first {
 		return false
 	}
-	r.pending = e
 	r.compute(gap)
 	return true
 }
@@ -210,8 +226,8 @@ func (r *rank) begin(e *traces.Event) {
 	switch c := e.Call; {
 	case e.Access != nil:
 		r.beginOneSided(e)
-	case !isReplayed(c):
-		r.passOver(e)
+	case e.Extra != nil && mpi.Of(c).Object != "":
+		r.beginObjectCall(e, mpi.Of(c))
 	case e.Error.BlamesArgument() && !c.Completes():
 		r.reject(e.Error) // the real library refused it, so it had no effect
 	case c.Sends() || c.Receives():
@@ -224,6 +240,10 @@ func (r *rank) begin(e *traces.Event) {
 		r.beginCollective(e)
 	case c == traces.Start || c == traces.Startall:
 		r.startPersistent(e)
+	case c == traces.PsendInit || c == traces.PrecvInit:
+		r.makePartitioned(e)
+	case c == traces.Pready || c == traces.Parrived:
+		r.onPartitions(e)
 	case c == traces.Cancel:
 		r.cancelRequests(e)
 	case c == traces.RequestFree:
@@ -262,30 +282,6 @@ func (r *rank) countInitialization(e *traces.Event) {
 	}
 }
 
-var notReplayed = func() (all [1 << 8]bool) {
-	for row := range mpi.Calls {
-		all[row.Code] = row.Object != "" || row.Class == mpi.Partitioned || row.Class == mpi.OnPartitions
-	}
-	return all
-}()
-
-// isReplayed is false of the calls of windows, files and partitions, which the model does not carry.
-func isReplayed(c traces.Call) bool { return !notReplayed[c] }
-
-// passOver lets a call return at once. The simulated trace has it by name, and its request as an unknown one.
-func (r *rank) passOver(e *traces.Event) {
-	r.reply.call = traces.Unmodelled
-	if !e.Call.Nonblocking() && !e.Call.Persistent() || e.Request < 0 {
-		return
-	}
-	q := r.newRequest()
-	q.active, q.name, r.hasUnknownRequests = e.Call.Nonblocking(), traces.UnknownRequest, true
-	if e.Call.Persistent() {
-		q.template = &traces.Event{Comm: traces.UnknownComm}
-	}
-	r.requests.Set(int32(e.Request), q)
-}
-
 // reject makes the call return an error without doing anything.
 func (r *rank) reject(class traces.ErrorClass) {
 	r.reply.err = class
@@ -311,6 +307,15 @@ func (r *rank) tryToReturn() bool {
 		if !r.oneSidedDone() {
 			return false
 		}
+	case itsObject:
+		if !r.objectCallDone() {
+			return false
+		}
+	case aPartition:
+		if !r.own.done() {
+			return false
+		}
+		r.own = nil
 	case bufferedSent:
 		if r.buffered > 0 {
 			return false
@@ -352,10 +357,6 @@ func (r *rank) record(pending bool) {
 	out.Start, out.Duration = traces.Time(r.entered), traces.Time(r.Now-r.entered)
 	out.Send.Payload, out.Recv.Payload, out.Memory = y.sent, traces.Payload{}, nil
 	out.Requests, out.Started, out.Results, out.Outcomes = y.requests, y.started, y.results, nil
-	if !isReplayed(r.call.Call) {
-		*out = traces.Event{Name: calltext.ProcedureName(&m.trace.Tables, r.call), Site: out.Site, Thread: out.Thread,
-			Start: out.Start, Duration: out.Duration}
-	}
 	if out.Access != nil {
 		out.Access = &r.oneSided.access
 	}
@@ -367,7 +368,7 @@ func (r *rank) record(pending bool) {
 		forgetAddress(&out.Send)
 		forgetAddress(&out.Recv)
 	}
-	m.writer.Write(traces.WorldRank(r.Rank), out)
+	r.write(out)
 }
 
 func forgetAddress(b *traces.Buffer) {

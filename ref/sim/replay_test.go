@@ -128,11 +128,6 @@ func TestRunningOutOfCallsIsNoDeadlock(t *testing.T) {
 	equal(t, "it says so", strings.Contains(cut.Incomplete, "rank 2"), true)
 	equal(t, "a cycle beside it", play(t, 3, "", fmt.Sprintf(waits+waits, 0, 1, 1, 0)+"2 init").Outcome, sim.Deadlock)
 
-	threads := play(t, 2, "", "0 recv peer: 1, status: {source: 1, tag: 0}\n0 send peer: 1, thread: 1\n1 recv peer: 0\n1 send peer: 0"+finalized(2))
-	equal(t, "threads", threads.Outcome, sim.Completed)
-	if err := judge(threads.output); err != nil || !strings.Contains(threads.Incomplete, "threads") {
-		t.Error(threads.Incomplete, err)
-	}
 }
 
 func TestRecordedPayloadIsCompared(t *testing.T) {
@@ -273,4 +268,20 @@ func TestAnyTagWaitsForAReceiveThatIsHeldBack(t *testing.T) {
 		2 compute duration_ns: 1000000
 		2 send peer: 0, tag: 1` + finalized(3)
 	equal(t, "tag", play(t, 3, "", script).clean().call(0, 3).Results[2].Tag, 7)
+}
+
+func TestThreadsRunBesideEachOther(t *testing.T) {
+	const echo = "\n1 recv peer: 0\n1 send peer: 0"
+	r := play(t, 2, "", "0 recv peer: 1, status: {source: 1, tag: 0}\n0 send peer: 1, thread: 1"+echo+finalized(2)).clean()
+	equal(t, "the calls keep their places", r.call(0, 0).Call, traces.Recv)
+	equal(t, "the receive outlasts the send", r.call(0, 0).Duration > r.call(0, 1).Duration, true)
+	equal(t, "the checker", judge(r.output), nil)
+
+	// The send had returned before the other thread's receive began, so a mutex may have ordered them.
+	const exchange = "%[1]d send peer: %[2]d, count: 5000, start_ns: 10, duration_ns: %[3]d\n%[1]d recv peer: %[2]d, count: 5000, thread: 1, start_ns: 50, status: {source: %[2]d, tag: 0, bytes: 5000}\n"
+	for duration, stalls := range map[int]bool{20: true, 90: false} {
+		r = play(t, 2, "eager_limit=0", fmt.Sprintf(exchange, 0, 1, duration)+fmt.Sprintf(exchange, 1, 0, duration)+finalized(2))
+		equal(t, "never a deadlock", r.Outcome, sim.Completed)
+		equal(t, "it says so", strings.Contains(r.Incomplete, "another thread"), stalls)
+	}
 }

@@ -9,16 +9,19 @@ import (
 
 // A request is what the program holds: up to a send and a receive, or a collective.
 type request struct {
-	rank          *rank
-	send, recv    *operation
-	template      *traces.Event // the call that made a persistent request
-	name          traces.RequestID
-	unfinished    int32
-	collectiveTag int32 // which every start of a persistent collective uses
-	active        bool
-	awaited       bool // the rank's current call counts its completion
-	procNull      bool // it receives from MPI_PROC_NULL
-	failed        bool // its collective met a hardware error
+	rank       *rank
+	send, recv *operation
+	template   *traces.Event // the call that made a persistent request
+	name       traces.RequestID
+	unfinished int32
+	tag        int32 // which every start of a persistent collective or a partitioned transfer uses
+	starts     uint32
+	ready      map[int64]bool // the partitions that are; nil unless it is partitioned
+	waiter     *thread        // whose call counts its completion
+	ofFile     bool
+	active     bool
+	procNull   bool // it receives from MPI_PROC_NULL
+	failed     bool // its collective met a hardware error
 }
 
 // An operation is one send or receive in the hands of the protocol.
@@ -144,29 +147,31 @@ func (op *operation) blocksItsRank() bool {
 		return false
 	}
 	if op.collective != nil {
-		return op.collective.request.awaited
+		return op.collective.request.waiter != nil
 	}
 	if op.buffered {
 		return op.rank.waitingFor == bufferedSent
 	}
-	return op.request != nil && op.request.awaited
+	return op.request != nil && op.request.waiter != nil
 }
 
 func (q *request) done() bool { return q.unfinished == 0 }
 
 func (q *request) finishPart() {
 	q.unfinished--
-	if q.unfinished == 0 && q.awaited {
-		q.rank.missing--
+	if q.unfinished == 0 && q.waiter != nil {
+		q.waiter.missing--
 	}
 }
 
 // await makes the current call count the request, unless it already does.
 func (q *request) await() {
-	if !q.awaited && !q.done() {
-		q.rank.missing++
+	if q.waiter != nil {
+		return
 	}
-	q.awaited = true
+	if q.waiter = q.rank.thread; !q.done() {
+		q.waiter.missing++
+	}
 }
 
 // deactivate lets go of the operations, which go on by themselves if they have not ended.
@@ -177,7 +182,7 @@ func (q *request) deactivate() {
 			op.Release()
 		}
 	}
-	q.send, q.recv, q.active, q.awaited, q.procNull, q.unfinished = nil, nil, false, false, false, 0
+	q.send, q.recv, q.active, q.waiter, q.procNull, q.unfinished = nil, nil, false, nil, false, 0
 }
 
 // retire ends a request that has been reported complete.
@@ -206,6 +211,9 @@ func (q *request) status(s *traces.Result) {
 		s.Error = traces.ErrOther
 	default:
 		s.HasStatus, s.Source, s.Tag, s.Bytes = true, traces.CommRank(op.Status.Source), op.Status.Tag, op.Status.Received
+		if q.isPartitioned() {
+			s.Tag = q.template.Recv.Tag
+		}
 		s.Payload.Digest, s.Payload.HasDigest = op.payload.digest, op.payload.hasDigest
 		if op.Status.Error == transport.Truncated {
 			s.Error = traces.ErrTruncate
@@ -239,11 +247,6 @@ func (r *rank) request(id traces.RequestID) *request {
 func (r *rank) nameRequests(e *traces.Event) {
 	if !r.divergence.renamed {
 		r.reply.requests = append(r.reply.requests[:0], e.Requests...)
-		for i := 0; r.hasUnknownRequests && i < len(e.Requests); i++ {
-			if q := r.request(e.Requests[i]); q != nil {
-				r.reply.requests[i] = q.name
-			}
-		}
 		return
 	}
 	r.reply.requests = r.reply.requests[:0]
@@ -297,8 +300,8 @@ func (r *rank) cancel(op *operation) {
 		// Even a complete send may lie unmatched at its receiver.
 		op.withdrawing = true
 		if q := op.request; q != nil {
-			if q.done() && q.awaited {
-				r.missing++
+			if q.done() && q.waiter != nil {
+				q.waiter.missing++
 			}
 			q.unfinished++
 		}

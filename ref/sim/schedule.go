@@ -1,9 +1,9 @@
 package sim
 
 import (
-	"math/bits"
-
 	"github.com/rndv-project/rndv/internal/mpi"
+	"github.com/rndv-project/rndv/ref/internal/operator"
+	"github.com/rndv-project/rndv/ref/internal/rma"
 	"github.com/rndv-project/rndv/ref/match"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -18,6 +18,7 @@ const (
 // A step is one send or receive of a schedule.
 type step struct {
 	size      int64
+	part      *part          // nil where only lengths move
 	peer      match.CommRank // among all the communicator's members
 	receives  bool
 	endsRound bool
@@ -28,16 +29,38 @@ type planner struct {
 	machine *machine
 	call    *traces.Event
 	view    view
+	n, me   int // among all the members
 	steps   []step
 	err     traces.ErrorClass
+
+	// given is what the rank gives, and taken where its result goes. Each has one block, or one for each peer.
+	given, taken blocks
+	operator     operator.Operator
+	moves        bool
+	finish       func() // puts the result in its place, if the steps do not
+	algorithm    algorithm
+	reason       string
 }
 
-func (p *planner) send(peer int, size int64) {
-	p.steps = append(p.steps, step{size: min(size, maxMessage), peer: match.CommRank(peer)})
+func (p *planner) add(peer int, data part, receives bool) {
+	s := step{size: data.size, peer: match.CommRank(peer), receives: receives}
+	if p.moves {
+		s.part = new(data)
+	}
+	p.steps = append(p.steps, s)
 }
 
-func (p *planner) receive(peer int, size int64) {
-	p.steps = append(p.steps, step{size: min(size, maxMessage), peer: match.CommRank(peer), receives: true})
+func (p *planner) send(peer int, data part)    { p.add(peer, data, false) }
+func (p *planner) receive(peer int, data part) { p.add(peer, data, true) }
+
+// combine receives an operand of a reduction.
+func (p *planner) combine(peer int, into part) { p.receive(peer, p.combining(into)) }
+
+func (p *planner) combining(into part) part {
+	if p.moves {
+		into.operator = new(p.operator)
+	}
+	return into
 }
 
 func (p *planner) endRound() {
@@ -69,6 +92,20 @@ func (p *planner) block(b *traces.Buffer, i int) int64 {
 	return min(size, maxMessage)
 }
 
+func (p *planner) blocksOf(b *traces.Buffer, n int) blocks {
+	switch {
+	case n == 0:
+		return blocks{}
+	case len(b.Counts) == 0 && len(b.Types) == 0:
+		return blocks{n: n, each: p.block(b, 0)}
+	}
+	sizes := make([]int64, n)
+	for i := range sizes {
+		sizes[i] = p.block(b, i)
+	}
+	return blocks{n: n, sizeOf: func(i int) int64 { return sizes[i] }}
+}
+
 // outgoing returns the buffer that a rank's data comes from.
 func (p *planner) outgoing() *traces.Buffer {
 	if p.call.Send.Place == traces.InPlace {
@@ -77,206 +114,97 @@ func (p *planner) outgoing() *traces.Buffer {
 	return &p.call.Send
 }
 
-// build chooses the algorithm. Where there is no better one, each rank talks to each peer.
-func (p *planner) build() {
+func (p *planner) isRoot() bool {
+	return p.call.Root == traces.RootHere || !p.view.comm.Inter() && int(p.call.Root) == p.me
+}
+
+// measure finds the sizes of what the rank gives and takes.
+func (p *planner) measure() {
 	e, v, row := p.call, p.view, mpi.Of(p.call.Call)
-	n, me := v.comm.all.Len(), int(v.index)
-	in, out := &e.Recv, p.outgoing()
-	switch call := e.Call.Blocking(); {
-	case call.MakesComm():
-		p.disseminate(n, me, func(int, int) int64 { return contextBytes })
-	case call == traces.Barrier:
-		p.disseminate(n, me, func(int, int) int64 { return 0 })
-	case call.Rooted():
-		p.rooted(call)
+	peers, own := v.peers.Len(), func(b *traces.Buffer) blocks { return blocks{n: 1, each: p.block(b, int(v.rank))} }
+	switch atRoot := row.Takes(mpi.Root) && p.isRoot(); {
+	case row.Class != mpi.Collective || !row.Takes(mpi.Buffer):
 	case row.Flow == mpi.Neighbors:
-		p.neighbors(e.Neighbors)
-	case row.Scatters():
-		mine := p.block(in, int(v.rank))
-		p.exchange(func(i int) int64 { return p.block(in, i) }, func(int) int64 { return mine })
-	case v.comm.Inter() || row.Blocks == mpi.Both:
-		p.exchange(func(i int) int64 { return p.block(out, i) }, func(i int) int64 { return p.block(in, i) })
-	case call == traces.Allgather:
-		p.disseminate(n, me, func(_, blocks int) int64 { return saturatingProduct(p.block(in, 0), blocks) })
-	case call == traces.Allgatherv:
-		p.disseminate(n, me, func(from, blocks int) (size int64) {
-			for i := range blocks {
-				size = min(size+p.block(in, (from+n-i)%n), maxMessage)
-			}
-			return size
-		})
-	case call == traces.Allreduce:
-		p.recursiveDoubling(n, me, p.block(out, 0))
+		p.measureNeighbors(row)
+	case !row.Takes(mpi.Root) && row.Scatters():
+		p.given, p.taken = p.blocksOf(&e.Recv, peers), own(&e.Recv)
+	case !row.Takes(mpi.Root) && row.Blocks == mpi.Both:
+		p.given, p.taken = p.blocksOf(p.outgoing(), peers), p.blocksOf(&e.Recv, peers)
+	case !row.Takes(mpi.Root) && row.Blocks == mpi.Recv:
+		p.given, p.taken = own(p.outgoing()), p.blocksOf(&e.Recv, peers)
+	case !row.Takes(mpi.Root):
+		p.given, p.taken = own(p.outgoing()), own(p.outgoing())
+	case v.comm.Inter() && e.Root == traces.ProcNull:
+	case !v.peers.holds(e.Root) && (!v.comm.Inter() || e.Root != traces.RootHere):
+		p.err = traces.ErrRoot
+	case row.On(mpi.Recv) == 0: // a broadcast
+		p.given, p.taken = own(&e.Send), own(&e.Send)
+	case row.Flow == mpi.RootToAll && !atRoot:
+		p.taken = own(&e.Recv)
+	case row.Flow == mpi.RootToAll:
+		p.given = p.blocksOf(&e.Send, peers)
+	case !atRoot:
+		p.given = own(p.outgoing())
+	case row.Takes(mpi.Op) && v.comm.Inter():
+		p.taken = own(&e.Recv)
+	case row.Takes(mpi.Op):
+		p.given, p.taken = own(p.outgoing()), own(p.outgoing())
 	default:
-		p.prefix(n, me, p.block(out, 0))
+		p.taken = p.blocksOf(&e.Recv, peers)
 	}
 }
 
-func saturatingProduct(size int64, n int) int64 {
-	if high, low := bits.Mul64(uint64(size), uint64(n)); high == 0 && low <= maxMessage {
-		return int64(low)
-	}
-	return maxMessage
-}
-
-// disseminate is Bruck's pattern: in round k a rank passes all that it has to
-// the rank 2^k on. size gives the bytes for so many blocks that end at a rank.
-func (p *planner) disseminate(n, me int, size func(from, blocks int) int64) {
-	for distance := 1; distance < n; distance *= 2 {
-		from, blocks := (me+n-distance)%n, min(distance, n-distance)
-		p.receive(from, size(from, blocks))
-		p.send((me+distance)%n, size(me, blocks))
-		p.endRound()
-	}
-}
-
-// exchange sends one block to every peer and receives one from each.
-func (p *planner) exchange(out, in func(peer int) int64) {
-	v := p.view
-	n, first, me := v.peers.Len(), int(v.peers.First), int(v.rank)
-	if v.comm.Inter() { // the sides may differ in size, so they have no rounds in common
-		for i := range n {
-			p.receive(first+i, in(i))
-			p.send(first+i, out(i))
-		}
-		return
-	}
-	for distance := 1; distance < n; distance++ {
-		from, to := (me+n-distance)%n, (me+distance)%n
-		p.receive(from, in(from))
-		p.send(to, out(to))
-		if distance%exchangeWidth == 0 {
-			p.endRound()
-		}
-	}
-}
-
-// neighbors receives a block from each source and sends one to each destination, all at once (8.6).
-func (p *planner) neighbors(n *traces.Neighborhood) {
+func (p *planner) measureNeighbors(row *mpi.Call) {
+	n := p.call.Neighbors
 	if n == nil || p.view.comm.Inter() {
 		p.err = traces.ErrComm
 		return
 	}
-	each := func(ranks []traces.CommRank, b *traces.Buffer, step func(peer int, size int64)) {
-		for i, rank := range ranks {
-			if p.view.peers.holds(rank) {
-				step(int(rank), p.block(b, i))
-			} else if rank != traces.ProcNull {
-				p.err = traces.ErrRank
-			}
-		}
-	}
-	each(n.Sources, &p.call.Recv, p.receive)
-	first := len(p.steps)
-	each(n.Destinations, &p.call.Send, p.send)
-	// Where both neighbors of a dimension are one rank, it receives first what is sent last.
-	for i := first; n.Cartesian && i+1 < len(p.steps); i++ {
-		if p.steps[i].peer == p.steps[i+1].peer {
-			p.steps[i], p.steps[i+1], i = p.steps[i+1], p.steps[i], i+1
-		}
+	p.given, p.taken = p.blocksOf(&p.call.Send, len(n.Destinations)), p.blocksOf(&p.call.Recv, len(n.Sources))
+	if row.Blocks&mpi.Send == 0 {
+		p.given.n = min(p.given.n, 1)
 	}
 }
 
-// recursiveDoubling pairs ranks across each bit. Those beyond the largest
-// power of two hand their part in first, and get the result last.
-func (p *planner) recursiveDoubling(n, me int, size int64) {
-	core := 1 << (bits.Len(uint(n)) - 1)
-	if me >= core {
-		p.receive(me-core, size)
-		p.send(me-core, size)
-		return
+// findOperator looks at the datatype only where bytes are combined, or a vector is cut.
+func (p *planner) findOperator() {
+	id := p.outgoing().Type
+	if p.call.Root == traces.RootHere || mpi.Of(p.call.Call).Scatters() {
+		id = p.call.Recv.Type
 	}
-	if me+core < n {
-		p.receive(me+core, size)
-		p.endRound()
-	}
-	for bit := 1; bit < core; bit *= 2 {
-		p.receive(me^bit, size)
-		p.send(me^bit, size)
-		p.endRound()
-	}
-	if me+core < n {
-		p.send(me+core, size)
+	p.operator = operator.For(traces.OpUser, nil)
+	if id >= 0 && p.call.Call.Reduces() {
+		p.operator = operator.For(p.call.Op, p.machine.types[id])
 	}
 }
 
-// prefix is the scan in which round k takes the partial result from 2^k below.
-func (p *planner) prefix(n, me int, size int64) {
-	for distance := 1; distance < n; distance *= 2 {
-		if me >= distance {
-			p.receive(me-distance, size)
-		}
-		if me+distance < n {
-			p.send(me+distance, size)
-		}
-		p.endRound()
-	}
-}
-
-// rooted plans broadcast and reduce on a binomial tree, and the others, and
-// all of them between two groups, as the root talking to each rank.
-func (p *planner) rooted(call traces.Call) {
-	e, v := p.call, p.view
-	root, first := int(e.Root), int(v.peers.First)
-	inward := mpi.Of(call).Flow == mpi.AllToRoot
-	atRoot, atLeaf := &e.Send, &e.Recv
-	rootDoes, leafDoes := p.send, p.receive
-	if inward {
-		atRoot, atLeaf, rootDoes, leafDoes = atLeaf, atRoot, leafDoes, rootDoes
-	} else if call == traces.Bcast {
-		atLeaf = atRoot
-	}
-	switch {
-	case v.comm.Inter() && e.Root == traces.ProcNull:
-	case !v.peers.holds(e.Root) && (!v.comm.Inter() || e.Root != traces.RootHere):
-		p.err = traces.ErrRoot
-	case !v.comm.Inter() && call == traces.Bcast:
-		p.broadcast(root, p.block(&e.Send, 0))
-	case !v.comm.Inter() && call == traces.Reduce:
-		p.reduce(root, p.block(p.outgoing(), 0))
-	case e.Root == traces.RootHere || !v.comm.Inter() && root == int(v.rank):
-		for i := range v.peers.Len() {
-			if first+i != int(v.index) {
-				rootDoes(first+i, p.block(atRoot, i))
-			}
-		}
+// build lays out the steps. Where there is no better algorithm, each rank talks to each peer.
+func (p *planner) build() {
+	e, row := p.call, mpi.Of(p.call.Call)
+	switch call := e.Call.Blocking(); {
+	case row.Object == "win" && call.MakesComm():
+		p.disseminate(func(_, count int) part { return part{size: saturatingProduct(rma.CookieSize, count)} })
+	case call.MakesComm():
+		p.disseminate(func(int, int) part { return part{size: contextBytes} })
+	case call == traces.Barrier || row.Object != "":
+		p.disseminate(func(int, int) part { return part{} })
+	case row.Flow == mpi.Neighbors:
+		p.neighbors(e.Neighbors)
+	case call.Rooted() && (p.view.comm.Inter() || row.Blocks != 0):
+		p.linear(row)
+	case call == traces.Bcast:
+		p.broadcast()
+	case call == traces.Reduce:
+		p.reduce()
+	case p.view.comm.Inter() || row.Scatters():
+		p.exchange()
+	case row.Blocks == mpi.Both:
+		p.alltoall()
+	case row.Blocks == mpi.Recv:
+		p.allgather()
+	case call == traces.Allreduce:
+		p.allreduce()
 	default:
-		leafDoes(first+root, p.block(atLeaf, 0))
-	}
-}
-
-// tree calls child for each of the rank's children in a binomial tree, farthest
-// first, and returns its parent, or -1 at the root.
-func (p *planner) tree(root int, child func(int)) (parent int) {
-	n := p.view.peers.Len()
-	me := (int(p.view.rank) + n - root) % n
-	reach := me & -me
-	if me == 0 {
-		reach = 1 << bits.Len(uint(n))
-	}
-	for distance := reach / 2; distance > 0 && child != nil; distance /= 2 {
-		if me+distance < n {
-			child((me + distance + root) % n)
-		}
-	}
-	if me == 0 {
-		return -1
-	}
-	return (me - reach + root) % n
-}
-
-func (p *planner) broadcast(root int, size int64) {
-	if parent := p.tree(root, nil); parent >= 0 {
-		p.receive(parent, size)
-		p.endRound()
-	}
-	p.tree(root, func(child int) { p.send(child, size) })
-}
-
-func (p *planner) reduce(root int, size int64) {
-	parent := p.tree(root, func(child int) { p.receive(child, size) })
-	p.endRound()
-	if parent >= 0 {
-		p.send(parent, size)
+		p.prefix(row.Flow == mpi.ExclusivePrefix)
 	}
 }

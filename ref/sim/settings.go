@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -16,7 +17,7 @@ import (
 type Setting struct {
 	Name    string `json:"name"`
 	Default string `json:"default"`
-	// Unit is "bytes", "ns", "MB/s", "count", or the choices between bars.
+	// Unit is "bytes", "ns", "MB/s", "count", "size:ns,…", or the choices between bars.
 	Unit string `json:"unit"`
 	// RealNames are the libraries' names for it, which are accepted too.
 	RealNames []string `json:"real_names,omitempty"`
@@ -50,6 +51,7 @@ type value struct {
 	low, high int64
 	get       func() int64
 	set       func(int64)
+	curve     **hwmodel.Curve // in place of all but the unit
 }
 
 const (
@@ -57,10 +59,11 @@ const (
 	unitTime  = "ns"
 	unitRate  = "MB/s"
 	unitCount = "count"
+	unitCurve = "size:ns,…"
 )
 
 func number[T ~int | ~int64 | ~uint8](unit string, v *T, low, high int64) value {
-	return value{unit, low, high, func() int64 { return int64(*v) }, func(n int64) { *v = T(n) }}
+	return value{unit: unit, low: low, high: high, get: func() int64 { return int64(*v) }, set: func(n int64) { *v = T(n) }}
 }
 
 func size(v *int64, low, high int64) value { return number(unitBytes, v, low, high) }
@@ -84,7 +87,32 @@ func (v value) choices() []string {
 	return strings.Split(v.unit, "|")
 }
 
+func curve(v **hwmodel.Curve) value { return value{unit: unitCurve, curve: v} }
+
+func parseCurve(text string) (*hwmodel.Curve, error) {
+	if strings.EqualFold(text, "none") {
+		return nil, nil
+	}
+	var c hwmodel.Curve
+	for item := range strings.SplitSeq(text, ",") {
+		var p hwmodel.Point
+		bytes, took, _ := strings.Cut(item, ":")
+		err := cmp.Or(size(&p.Size, 0, 1<<40-1).parse(strings.TrimSpace(bytes)), span(&p.Time, 0).parse(strings.TrimSpace(took)))
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("%q is not a point such as 4KiB:900: %w", strings.TrimSpace(item), err)
+		case len(c) > 0 && p.Size <= c[len(c)-1].Size:
+			return nil, fmt.Errorf("the sizes must rise, and %d follows %d", p.Size, c[len(c)-1].Size)
+		}
+		c = append(c, p)
+	}
+	return &c, nil
+}
+
 func (v value) format() string {
+	if v.curve != nil {
+		return "none"
+	}
 	if names := v.choices(); names != nil {
 		return names[v.get()-v.low]
 	}
@@ -101,7 +129,11 @@ func (v value) show(n int64) string {
 	return strconv.FormatInt(n, 10)
 }
 
-func (v value) parse(text string) error {
+func (v value) parse(text string) (err error) {
+	if v.curve != nil {
+		*v.curve, err = parseCurve(text)
+		return err
+	}
 	if names := v.choices(); names != nil {
 		word := strings.ToLower(text)
 		if on, err := strconv.ParseBool(word); err == nil && v.unit == "off|on" {
@@ -150,21 +182,33 @@ func parseSettings(assignments []string) (*settings, error) {
 		knobs = s.knobs()
 	}
 	for _, assignment := range assignments {
-		key, text, ok := strings.Cut(assignment, "=")
-		if !ok {
-			return nil, fmt.Errorf("setting %q: write KEY=VALUE", assignment)
-		}
-		k, err := findKnob(knobs, strings.TrimSpace(key))
-		if err == nil {
-			err = k.value.parse(strings.TrimSpace(text))
-		}
+		name, err := s.assign(knobs, assignment)
 		if err != nil {
-			return nil, fmt.Errorf("setting %q: %w", assignment, err)
+			return nil, err
 		}
-		given[k.name] = true
+		given[name] = true
 	}
 	s.derive(given)
 	return s, s.check(given)
+}
+
+func (s *settings) assign(knobs []knob, assignment string) (name string, err error) {
+	key, text, ok := strings.Cut(assignment, "=")
+	if !ok {
+		return "", fmt.Errorf("setting %.80q: write KEY=VALUE", assignment)
+	}
+	key = strings.TrimSpace(key)
+	k, err := findKnob(knobs, key)
+	if err == nil {
+		err = k.value.parse(strings.TrimSpace(text))
+	}
+	if err != nil {
+		return "", fmt.Errorf("setting %.80q: %w", assignment, err)
+	}
+	if strings.EqualFold(key, "MV2_UD_NUM_MSG_LIMIT") && s.ib.HybridThreshold == 0 {
+		s.ib.HybridThreshold = -1
+	}
+	return k.name, nil
 }
 
 func findKnob(knobs []knob, key string) (*knob, error) {

@@ -22,12 +22,17 @@ type settings struct {
 	skew         hwmodel.Time
 	r3Limit      int64
 	recordedGaps bool
+
+	algorithms       algorithms
+	filesSynchronize bool
+	firstPart        int64
 }
 
 func defaultSettings() *settings {
 	return &settings{
 		fabric: hwmodel.DefaultConfig(), ib: ib.DefaultConfig(), portals: portals.DefaultConfig(),
 		armci: armci.DefaultConfig(), iovLimit: 16, skew: hwmodel.Microsecond, r3Limit: 16 << 30,
+		algorithms: defaultAlgorithms(), filesSynchronize: true,
 	}
 }
 
@@ -48,7 +53,7 @@ func (s *settings) knobs() []knob {
 	)
 	f, c, p := &s.fabric, &s.ib, &s.portals
 	return []knob{
-		{"eager_limit", "MV2_IBA_EAGER_THRESHOLD mtl_portals4_short_limit mtl_portals4_eager_limit", all, size(&c.EagerLimit, 0, bufferSize),
+		{"eager_limit", "MV2_IBA_EAGER_THRESHOLD mtl_portals4_short_limit", all, size(&c.EagerLimit, 0, bufferSize),
 			"The longest message that is sent before its receive is known to be posted.", "16KiB; 2KiB on portals4"},
 		{"smp_eager_limit", "MV2_SMP_EAGERSIZE", onIB, size(&c.SMPEagerLimit, 0, bufferSize), "The same within a node.", ""},
 		{"protocol", "MV2_RNDV_PROTOCOL", onIB, choice(&c.Protocol, transport.RPUT, "rput|rget|r3"), "The rendezvous protocol.", ""},
@@ -74,18 +79,26 @@ func (s *settings) knobs() []knob {
 		{"ud_window", "MV2_UD_SENDWINDOW_SIZE", onIB, count(&c.UDWindow, 1, 1<<16), "The most unacknowledged datagrams to one peer.", ""},
 		{"ud_timeout", "", onIB, span(&c.UDTimeout, 1000), "The wait before datagrams are sent again. It doubles each time.", ""},
 		{"ud_retries", "MV2_UD_RETRY_COUNT", onIB, count(&c.UDRetries, 0, 1024), "Timeouts in a row after which a peer is lost.", ""},
-		{"hybrid_threshold", "MV2_UD_NUM_MSG_LIMIT", onIB, count(&c.HybridThreshold, 0, many), "Messages to a peer before it gets a connection. A rendezvous gets one at once.", ""},
+		{"hybrid_threshold", "MV2_UD_NUM_MSG_LIMIT", onIB, count(&c.HybridThreshold, -1, many),
+			"Messages to a peer before it gets a connection, or -1 for never, which MV2_UD_NUM_MSG_LIMIT calls 0. A rendezvous gets one at once.", ""},
 		{"hybrid_max_rc", "MV2_HYBRID_MAX_RC_CONN", onIB, count(&c.HybridMaxRC, 0, many), "The most connections per rank under hybrid.", ""},
 		{"reg_cache_entries", "MV2_NDREG_ENTRIES", onVerbs, count(&c.CacheEntries, 0, many), "Registrations kept after use; 0 turns the cache off.", ""},
 		{"pin_limit", "", onVerbs, size(&c.PinLimit, 0, anySize), "The most memory that a rank may have registered for RDMA; 0 for no limit.", ""},
 		{"long_protocol", "mtl_portals4_long_protocol", onPortals, choice(&p.LongProtocol, transport.LongEager, "eager|rndv"),
-			"Whether a long message is put whole, or only its first eager_limit bytes.", ""},
+			"Whether a long message is put whole, or only its first_part.", ""},
+		{"first_part", "mtl_portals4_eager_limit", onPortals, size(&s.firstPart, 0, bufferSize), "The most that rndv puts of a long message. It follows eager_limit unless set.", "2KiB"},
 		{"overflow_blocks", "mtl_portals4_short_recv_num", onPortals, count(&p.OverflowBlocks, 1, 1<<12), "Blocks of space for unexpected messages.", ""},
 		{"overflow_block_size", "mtl_portals4_short_recv_size", onPortals, size(&p.OverflowBlockSize, 1, bufferSize),
 			"The size of each. Unless set, it grows to hold a message of eager_limit.", ""},
 		{"send_slots", "", onPortals, count(&p.SendSlots, 1, many), "The most puts and gets that a rank has unanswered.", ""},
 		{"armci_buffers", "", all, count(&s.armci.Buffers, 1, 1024), "Request buffers of each ARMCI client.", ""},
 		{"armci_buffer_size", "", all, size(&s.armci.BufferSize, armci.MinBufferSize, 1<<26), "The size of each, descriptor included. A longer transfer goes in chunks.", ""},
+		s.algorithms.bcast.knob("ring scatters down a binomial tree, and then passes the chunks round."),
+		s.algorithms.reduce.knob("rabenseifner is a reduce-scatter by halving, and a gather."),
+		s.algorithms.allreduce.knob("binomial is a reduce and a broadcast. ring and rabenseifner are a reduce-scatter and an allgather."),
+		s.algorithms.allgather.knob("For MPI_Allgatherv too. recursive_doubling needs a power of two."),
+		s.algorithms.alltoall.knob("bruck is only for blocks of one size."),
+		{"files_synchronize", "", all, onOff(&s.filesSynchronize), "Whether a collective call on a file waits for every rank. Opening one always does.", ""},
 		{"iov_limit", "", all, count(&s.iovLimit, 1, 1<<16), "Entries that a receive's IOV holds before it is reloaded.", ""},
 		{"cq_size", "MV2_DEFAULT_MAX_CQ_SIZE", onVerbs, count(&c.CQSize, 1, many), "Entries in the completion queue. An overrun is fatal.", ""},
 		{"retry_count", "MV2_DEFAULT_RETRY_COUNT", all, count(&f.RetryCount, 0, 7), "Retransmissions before a reliable link gives up.", ""},
@@ -95,6 +108,8 @@ func (s *settings) knobs() []knob {
 		{"latency", "", all, span(&f.Latency, 1), "From port to port.", ""},
 		{"bandwidth", "", all, number(unitRate, &f.Bandwidth, 1, many), "Of one port, each way.", ""},
 		{"smp_latency", "", all, span(&f.LocalLatency, 1), "Between two ranks of a node.", ""},
+		{"transfer_time", "", all, curve(&f.Transfer), "How long a payload takes on a port, by size, in place of bandwidth.", ""},
+		{"smp_transfer_time", "", all, curve(&f.LocalTransfer), "The same within a node, in place of a copy's time.", ""},
 		{"copy_bandwidth", "", all, number(unitRate, &f.CopyBandwidth, 1, many), "Of a copy in memory, packing included.", ""},
 		{"post_cost", "", all, span(&f.PostCost, 0), "Processor time to post one work request.", ""},
 		{"poll_cost", "", all, span(&f.PollCost, 0), "Processor time to take one completion.", ""},
@@ -106,7 +121,7 @@ func (s *settings) knobs() []knob {
 		{"recorded_gaps", "", all, onOff(&s.recordedGaps), "Spend a recording's time between calls as computation.", ""},
 		{"memory_limit", "", all, size(&f.MemoryLimit, 1<<20, anySize),
 			"The most modeled memory. Once an eighth of it is in flight, further messages move as lengths only.", ""},
-		{"r3_limit", "", onVerbs, size(&s.r3Limit, 0, anySize), "The longest message that the model will copy packet by packet.", ""},
+		{"r3_limit", "", all, size(&s.r3Limit, 0, anySize), "The longest message that the model will copy packet by packet, and the longest access to a window.", ""},
 	}
 }
 
@@ -116,8 +131,11 @@ func (s *settings) derive(given map[string]bool) {
 	if given["eager_limit"] {
 		p.ShortLimit = c.EagerLimit
 	}
+	if given["first_part"] {
+		p.FirstPart = &s.firstPart
+	}
 	if !given["overflow_block_size"] {
-		p.OverflowBlockSize = max(p.OverflowBlockSize, 2*p.ShortLimit)
+		p.OverflowBlockSize = max(p.OverflowBlockSize, 2*p.ShortLimit, 2*s.firstPart)
 	}
 	if !given["r3_threshold"] && c.CacheEntries == 0 {
 		c.R3Threshold = 32 << 10
@@ -147,6 +165,8 @@ func (s *settings) check(given map[string]bool) error {
 		return fmt.Errorf("mtu is %d, and InfiniBand has only 256, 512, 1024, 2048 and 4096", s.fabric.MTU)
 	case c.Transport == ib.UD && given["protocol"] && c.Protocol != transport.R3:
 		return fmt.Errorf("protocol=%s needs RDMA, which transport=ud does not have; use protocol=r3 or transport=hybrid", c.Protocol)
+	case p.OverflowBlockSize < s.firstPart:
+		return fmt.Errorf("overflow_block_size (%d) cannot hold a first_part (%d)", p.OverflowBlockSize, s.firstPart)
 	case p.OverflowBlockSize < p.ShortLimit:
 		return fmt.Errorf("overflow_block_size (%d) cannot hold a message of eager_limit (%d)", p.OverflowBlockSize, p.ShortLimit)
 	}

@@ -1,6 +1,6 @@
 // Package sim replays a trace on modeled hardware. It steps each rank through
 // its calls, runs collectives as point-to-point schedules, and leaves the wire
-// to one of the protocol profiles. It judges nothing: what it did is itself a
+// to a protocol profile, or for windows and ARMCI to their own protocols. It judges nothing: what it did is itself a
 // trace, for package check.
 package sim
 
@@ -22,7 +22,7 @@ type Options struct {
 	Faults []string
 	Seed   uint64
 	Free   bool // release every choice that the trace records
-	Data   bool // fill messages with a pattern where the trace has no bytes
+	Data   bool // fill messages and collectives with a pattern where the trace has no bytes
 
 	// Trace, if set, receives the simulated run as a binary trace.
 	Trace io.Writer
@@ -70,6 +70,11 @@ type Result struct {
 	Protocols map[string]int64 `json:"protocols"`
 	// Verified counts the messages whose bytes were moved and compared.
 	Verified int64 `json:"verified"`
+	// CollectivesVerified counts, for each rank, the collectives whose result was compared with a naive model's.
+	CollectivesVerified int64 `json:"collectives_verified,omitempty"`
+	// RecordedTime is what Time predicts under the setting recorded_gaps: the longest that
+	// a recorded rank took from the end of its first call to the start of its last.
+	RecordedTime traces.Time `json:"recorded_time_ns,omitempty"`
 
 	// Divergences lists the first choices that went another way than in the
 	// trace, and Diverged counts them all.

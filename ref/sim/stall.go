@@ -14,7 +14,7 @@ func (m *machine) unstall() bool {
 	}
 	for _, release := range [...]func(*rank) bool{
 		(*rank).releaseReceive, (*rank).releaseProbe, (*rank).releaseChoice, (*rank).releaseCancel, (*rank).releasePoll,
-		(*rank).releaseLock,
+		(*rank).releaseLock, (*rank).releaseWindowLock,
 	} {
 		for range m.ranks {
 			r := &m.ranks[m.turn]
@@ -33,7 +33,7 @@ func (r *rank) mayRelease() bool {
 
 func (r *rank) releaseNow(release func(*rank) bool) bool {
 	r.CatchUp()
-	if !release(r) {
+	if !r.anyThread(release) {
 		return false
 	}
 	r.Wake()
@@ -83,7 +83,7 @@ func (r *rank) abandon(peer transport.WorldRank) {
 // abortBlocked ends a failed job: a call that still waits returns an error, and is its rank's last.
 func (m *machine) abortBlocked() bool {
 	for i := range m.ranks {
-		if r := &m.ranks[i]; r.state == blocked {
+		for r := &m.ranks[i]; r.state == blocked; {
 			r.CatchUp()
 			r.state = aborted
 			if r.waitingFor == itsOwnWork || r.waitingFor == itsRequests {
@@ -92,7 +92,9 @@ func (m *machine) abortBlocked() bool {
 				r.reply.err = traces.ErrOther
 			}
 			r.waitingFor = nothing
-			r.record(false)
+			if r.record(false); len(r.parked) > 0 {
+				r.unpark()
+			}
 		}
 	}
 	return false

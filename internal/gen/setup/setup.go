@@ -95,6 +95,21 @@ func Random(seed uint64) Setup {
 	return s
 }
 
+// WithAlgorithms returns the setup with any algorithms for collectives, and perhaps a first part of its own for Portals.
+func (s Setup) WithAlgorithms() Setup {
+	random := rand.New(rand.NewPCG(s.Seed, 7))
+	s.Settings = append(slices.Clone(s.Settings),
+		"bcast_algorithm="+pick(random, "binomial", "ring", "by_size"),
+		"reduce_algorithm="+pick(random, "binomial", "rabenseifner", "by_size"),
+		"allreduce_algorithm="+pick(random, "recursive_doubling", "binomial", "ring", "rabenseifner", "by_size"),
+		"allgather_algorithm="+pick(random, "bruck", "ring", "recursive_doubling", "by_size"),
+		"alltoall_algorithm="+pick(random, "pairwise", "bruck", "by_size"))
+	if random.IntN(2) == 0 {
+		s.Settings = append(s.Settings, "overflow_block_size=8KiB", "first_part="+pick(random, "0", "100", "4KiB"))
+	}
+	return s
+}
+
 // Fatal returns the setup with a fault or a limit that it may not survive.
 func (s Setup) Fatal() Setup {
 	random := rand.New(rand.NewPCG(s.Seed, 5))

@@ -75,7 +75,7 @@ func absent(p *program.Program, o *program.Op) []traces.WorldRank {
 func explain(p *program.Program, id program.OpID) Operation {
 	o := &p.Ops[id]
 	op := Operation{ID: id, Posted: p.OpEvent(id)}
-	if o.Side == calltext.Send || o.Side == calltext.Collective || o.Side == calltext.Remote {
+	if o.Side == calltext.Send || o.Side == calltext.Collective || o.Side == calltext.Remote || mpi.Of(o.Name).Object == "win" {
 		at := o.Point()
 		op.Message = &at
 	}

@@ -25,11 +25,11 @@ var floors = map[string]int{
 	"ref/datatype": 20, "ref/match": 20, "ref/transport": 22, "ref/internal/regcache": 23, "ref/internal/race": 22,
 	"ref/internal/intervals": 20, "ref/internal/operator": 22, "ref/internal/port": 24, "ref/internal/rma": 30,
 	"ref/ib": 30, "ref/portals": 30, "ref/llc": 30, "ref/armci": 30, "internal/calls/comms": 20, "internal/calls/calltext": 30,
-	"ref/sim": 40, "ref/check": 40, "internal/calls/program": 41,
+	"ref/sim": 40, "ref/check": 40, "internal/calls/program": 41, "internal/calls/pingpong": 41,
 	"internal/calls/schedules": 42, "ref/explore": 50, "ref/internal": 51, "internal/excerpt": 50,
 	"ref":           60,
 	"internal/host": 70, "wasmhost": 71, "traces/record": 71, "traces/convert": 71,
-	"internal/host/tracefile": 72, "internal/host/reruns": 73, "internal/host/core": 73,
+	"internal/host/tracefile": 72, "internal/host/calibrate": 72, "internal/host/reruns": 73, "internal/host/core": 73,
 	"internal/gen": 80, "internal/testkit": 81, "proptest": 82, "web": 82,
 	"cmd/replay": 90, "internal/cmd": 90,
 }

@@ -4,8 +4,8 @@ package rndv
 
 import "embed"
 
-//go:embed hwmodel/clock.go hwmodel/fabric.go hwmodel/faults.go hwmodel/link.go
-//go:embed hwmodel/memory.go hwmodel/rand.go
+//go:embed hwmodel/clock.go hwmodel/curve.go hwmodel/fabric.go hwmodel/faults.go
+//go:embed hwmodel/link.go hwmodel/memory.go hwmodel/rand.go
 //go:embed hwmodel/ptl/event.go hwmodel/ptl/operation.go hwmodel/ptl/ptl.go
 //go:embed hwmodel/verbs/completion.go hwmodel/verbs/memory.go hwmodel/verbs/qp.go hwmodel/verbs/receive.go
 //go:embed hwmodel/verbs/work.go
@@ -14,6 +14,7 @@ import "embed"
 //go:embed internal/base/suggest/suggest.go
 //go:embed internal/calls/calltext/calltext.go internal/calls/calltext/names.go internal/calls/calltext/objects.go internal/calls/calltext/onesided.go
 //go:embed internal/calls/comms/comms.go
+//go:embed internal/calls/pingpong/pingpong.go
 //go:embed internal/calls/program/load.go internal/calls/program/objects.go internal/calls/program/order.go internal/calls/program/pair.go
 //go:embed internal/calls/program/program.go internal/calls/program/turns.go
 //go:embed internal/calls/schedules/alike.go internal/calls/schedules/choices.go internal/calls/schedules/dependence.go internal/calls/schedules/drains.go
@@ -55,8 +56,12 @@ import "embed"
 //go:embed ref/internal/diff/diff.go
 //go:embed ref/internal/explain/chain.go ref/internal/explain/explain.go
 //go:embed ref/internal/intervals/intervals.go
+//go:embed ref/internal/operator/number.go ref/internal/operator/operator.go
+//go:embed ref/internal/port/port.go
 //go:embed ref/internal/race/access.go ref/internal/race/clock.go ref/internal/race/race.go ref/internal/race/signal.go
 //go:embed ref/internal/regcache/cache.go ref/internal/regcache/pool.go ref/internal/regcache/staging.go
+//go:embed ref/internal/rma/access.go ref/internal/rma/call.go ref/internal/rma/epoch.go ref/internal/rma/lock.go
+//go:embed ref/internal/rma/message.go ref/internal/rma/rma.go ref/internal/rma/target.go ref/internal/rma/window.go
 //go:embed ref/internal/shrink/renumber.go ref/internal/shrink/shrink.go ref/internal/shrink/write.go
 //go:embed ref/internal/view/latency.go ref/internal/view/layout.go ref/internal/view/replay.go ref/internal/view/sequence.go
 //go:embed ref/internal/view/steps.go ref/internal/view/timeline.go ref/internal/view/view.go
@@ -66,14 +71,17 @@ import "embed"
 //go:embed ref/portals/bits.go ref/portals/endpoint.go ref/portals/flow.go ref/portals/inspect.go
 //go:embed ref/portals/receive.go ref/portals/send.go
 //go:embed ref/ref.go ref/run.go ref/session.go ref/shrink.go
-//go:embed ref/sim/collective.go ref/sim/comm.go ref/sim/completion.go ref/sim/divergence.go
-//go:embed ref/sim/faults.go ref/sim/inspect.go ref/sim/machine.go ref/sim/onesided.go
-//go:embed ref/sim/p2p.go ref/sim/payload.go ref/sim/pins.go ref/sim/probe.go
-//go:embed ref/sim/profile.go ref/sim/rank.go ref/sim/request.go ref/sim/schedule.go
-//go:embed ref/sim/settings.go ref/sim/settings_table.go ref/sim/sim.go ref/sim/stall.go
-//go:embed ref/stats.go ref/type.go ref/view.go ref/why.go
+//go:embed ref/sim/algorithm_choice.go ref/sim/algorithms.go ref/sim/blocks.go ref/sim/collective.go
+//go:embed ref/sim/collective_data.go ref/sim/comm.go ref/sim/completion.go ref/sim/divergence.go
+//go:embed ref/sim/faults.go ref/sim/inspect.go ref/sim/machine.go ref/sim/objects.go
+//go:embed ref/sim/onesided.go ref/sim/p2p.go ref/sim/partitioned.go ref/sim/payload.go
+//go:embed ref/sim/pins.go ref/sim/presets.go ref/sim/probe.go ref/sim/profile.go
+//go:embed ref/sim/rank.go ref/sim/request.go ref/sim/schedule.go ref/sim/settings.go
+//go:embed ref/sim/settings_table.go ref/sim/sim.go ref/sim/stall.go ref/sim/threads.go
+//go:embed ref/stats.go ref/sweep.go ref/type.go ref/view.go
 //go:embed ref/transport/buffer.go ref/transport/job.go ref/transport/protocol_text.go ref/transport/table.go
 //go:embed ref/transport/transport.go
+//go:embed ref/why.go
 //go:embed traces/access.go traces/call.go traces/call_table.go traces/decode.go
 //go:embed traces/definitions.go traces/encode.go traces/event.go traces/extra.go
 //go:embed traces/frame.go traces/gap.go traces/header.go traces/memory.go

@@ -145,17 +145,33 @@ func blameChoices(recorded *check.Report, findings []check.Finding) {
 	}
 }
 
-// SettingsRequest asks what a Model may name.
-type SettingsRequest struct{}
+// SettingsRequest asks what a Model may name. It may also ask for the assignments of a library, and then of a file.
+type SettingsRequest struct {
+	Like string `json:"like,omitempty"` // one of the response's Libraries
+	File string `json:"file,omitempty"` // the text of a settings file
+}
 
 // SettingsResponse lists the profiles, the settings and the kinds of fault.
 type SettingsResponse struct {
-	Profiles []string      `json:"profiles"`
-	Settings []sim.Setting `json:"settings"`
-	Faults   []string      `json:"faults"`
+	Profiles  []string      `json:"profiles"`
+	Settings  []sim.Setting `json:"settings"`
+	Faults    []string      `json:"faults"`
+	Libraries []sim.Library `json:"libraries"`
+	Set       []string      `json:"set,omitempty"` // for a Model
 }
 
 // Settings lists what a Model may name.
-func Settings(SettingsRequest) (*SettingsResponse, error) {
-	return &SettingsResponse{sim.Profiles(), sim.Settings(), sim.FaultKinds()}, nil
+func Settings(request SettingsRequest) (r *SettingsResponse, err error) {
+	r = &SettingsResponse{Profiles: sim.Profiles(), Settings: sim.Settings(), Faults: sim.FaultKinds(), Libraries: sim.Libraries()}
+	if request.Like != "" {
+		if r.Set, err = sim.Like(request.Like); err != nil {
+			return nil, err
+		}
+	}
+	set, err := sim.ReadSettings(request.File)
+	if err != nil {
+		return nil, err
+	}
+	r.Set = append(r.Set, set...)
+	return r, nil
 }

@@ -118,6 +118,8 @@ func (s *Session) handle(text []byte) (result any, err error) {
 		return onTrace(s, &r, func(t *traces.Trace, p RunRequest) (*RunResponse, error) {
 			return Run(t, p, RunOutputs{Trace: s.output(&r, TraceStream), Wire: s.output(&r, WireStream)})
 		})
+	case "sweep":
+		return onTrace(s, &r, Sweep)
 	case "explore":
 		return onTrace(s, &r, func(t *traces.Trace, p ExploreRequest) (*ExploreResponse, error) {
 			return Explore(t, p, ExploreOutputs{Witness: s.output(&r, TraceStream), Progress: s.output(&r, ProgressStream)})

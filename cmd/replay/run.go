@@ -1,31 +1,54 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/rndv-project/rndv/internal/host/textfile"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/sim"
+	"github.com/rndv-project/rndv/traces"
 )
 
 func init() { register(command{30, "run", "Replay a trace on the modeled hardware.", &runCommand{}}) }
 
 // modelFlags are the flags of every command that runs the model.
 type modelFlags struct {
-	Profile string   `default:"ib" help:"The protocol family: ib, portals4 or llc."`
-	Set     []string `sep:"none" placeholder:"KEY=VALUE" help:"Change a setting; replay run --list-settings has them."`
-	Fault   []string `sep:"none" placeholder:"KIND[:RATE]" help:"Make the hardware fail, at a rate or with @RANK:INDEX for one call's message."`
-	Seed    uint64   `placeholder:"N" help:"Seeds the faults and the free choices."`
-	Free    bool     `help:"Release the choices that the trace records."`
-	Data    bool     `help:"Move real bytes, with a pattern where the trace has none, and compare them."`
+	Profile  string   `default:"ib" help:"The protocol family: ib, portals4 or llc."`
+	Like     string   `placeholder:"NAME" help:"Start from a library's published defaults: mvapich2, openmpi or mpich."`
+	Settings string   `placeholder:"FILE" help:"Then take the settings of a file, such as replay calibrate writes."`
+	Set      []string `sep:"none" placeholder:"KEY=VALUE" help:"Change a setting; replay run --list-settings has them."`
+	Fault    []string `sep:"none" placeholder:"KIND[:RATE]" help:"Make the hardware fail, at a rate or with @RANK:INDEX for one call's message."`
+	Seed     uint64   `placeholder:"N" help:"Seeds the faults and the free choices."`
+	Free     bool     `help:"Release the choices that the trace records."`
+	Data     bool     `help:"Move real bytes, with a pattern where the trace has none, and compare them."`
 }
 
-func (f modelFlags) model() ref.Model {
-	return ref.Model{Profile: f.Profile, Set: f.Set, Faults: f.Fault, Seed: f.Seed, Free: f.Free, Data: f.Data}
+func (f modelFlags) model() (m ref.Model, err error) {
+	m = ref.Model{Profile: f.Profile, Faults: f.Fault, Seed: f.Seed, Free: f.Free, Data: f.Data}
+	if f.Like != "" {
+		if m.Set, err = sim.Like(f.Like); err != nil {
+			return m, err
+		}
+	}
+	if f.Settings != "" {
+		text, err := textfile.Read(f.Settings)
+		if err != nil {
+			return m, err
+		}
+		set, err := sim.ReadSettings(text)
+		if err != nil {
+			return m, fmt.Errorf("%s: %w", f.Settings, err)
+		}
+		m.Set = append(m.Set, set...)
+	}
+	m.Set = append(m.Set, f.Set...)
+	return m, nil
 }
 
 type runCommand struct {
@@ -33,6 +56,7 @@ type runCommand struct {
 	modelFlags
 	Output       string `short:"o" placeholder:"TRACE" help:"Write the simulated run as a trace."`
 	Wire         string `placeholder:"FILE" help:"Write every wire event as JSON Lines."`
+	Sweep        string `placeholder:"KEY=VALUES" help:"Replay once for each value of a setting, as in eager_limit=1KiB..64KiB or protocol=rput,rget."`
 	ListSettings bool   `help:"List the settings and the faults."`
 	Strict       bool   `help:"Count warnings as errors, and fail a job that is unfinished."`
 	completeFlags
@@ -54,12 +78,19 @@ func (c *runCommand) Run() error {
 	case piped && c.JSON, c.Output != "" && c.Output == c.Wire:
 		return errors.New("two outputs would go to one place")
 	}
-	if err := spare([]string{c.Trace}, c.Output, c.Wire); err != nil {
+	if err := spare([]string{c.Trace, c.Settings}, c.Output, c.Wire); err != nil {
 		return err
+	}
+	model, err := c.model()
+	if err != nil {
+		return err
+	}
+	if c.Sweep != "" {
+		return c.sweep(model)
 	}
 	var r ref.RunResponse
 	err = c.ask(question{
-		op: "run", params: ref.RunRequest{Model: c.model(), Format: format, Strict: c.Strict}, inputs: []string{c.Trace}, reading: c.inputFlags,
+		op: "run", params: ref.RunRequest{Model: model, Format: format, Strict: c.Strict}, inputs: []string{c.Trace}, reading: c.inputFlags,
 		outputs: map[ref.Stream]string{ref.TraceStream: c.Output, ref.WireStream: c.Wire},
 	}, &r)
 	if err != nil {
@@ -72,6 +103,37 @@ func (c *runCommand) Run() error {
 		return foundErrors
 	}
 	return c.status(r.Verdict, r.Complete, c.Strict)
+}
+
+func (c *runCommand) sweep(model ref.Model) error {
+	if c.Output != "" || c.Wire != "" || c.Strict || c.RequireComplete {
+		return errors.New("--sweep only tabulates; for a trace, wire events or a verdict, run one of its values with --set")
+	}
+	var r ref.SweepResponse
+	q := question{op: "sweep", params: ref.SweepRequest{Model: model, Sweep: c.Sweep}, inputs: []string{c.Trace}, reading: c.inputFlags}
+	if err := c.ask(q, &r); err != nil || c.JSON {
+		return err
+	}
+	rows := [][]string{{r.Setting, "outcome", "time", "to the first", "protocols"}}
+	var first, recorded float64
+	for _, run := range r.Runs {
+		row := []string{run.Value, string(run.Outcome), "", "", countsText(run.Protocols)}
+		switch {
+		case run.Incomplete != "":
+			row[1] = "replayed in part"
+		case run.Mismatched > 0:
+			row[1] = "other bytes"
+		case run.Outcome == sim.Completed:
+			first, recorded = cmp.Or(first, float64(max(run.Time, 1))), float64(run.RecordedTime)
+			row[2], row[3] = run.Time.String(), fmt.Sprintf("%.2f", float64(run.Time)/first)
+		}
+		rows = append(rows, row)
+	}
+	if recorded > 0 {
+		rows = append(rows, []string{"recorded", "", traces.Time(recorded).String(), fmt.Sprintf("%.2f", recorded/first)})
+	}
+	printTable(rows)
+	return nil
 }
 
 func printRun(r *ref.RunResponse, trace string) {
@@ -103,6 +165,12 @@ func printRun(r *ref.RunResponse, trace string) {
 	}
 	if r.Verified > 0 {
 		rows = append(rows, []string{"compared", "the bytes of " + counted(r.Verified, "message")})
+	}
+	if r.CollectivesVerified > 0 {
+		rows = append(rows, []string{"compared", counted(r.CollectivesVerified, "result") + " of collectives"})
+	}
+	if r.RecordedTime > 0 && r.Complete {
+		rows = append(rows, []string{"recorded", fmt.Sprintf("%s; the model predicts %.2f times that", r.RecordedTime, float64(r.Time)/float64(r.RecordedTime))})
 	}
 	printTable(append(rows, []string{"digest", r.Digest}))
 	printReservations(r, trace)

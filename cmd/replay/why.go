@@ -27,7 +27,11 @@ type whyCommand struct {
 }
 
 func (c *whyCommand) Run() error {
-	request := ref.WhyRequest{Model: c.model()}
+	model, err := c.model()
+	if err != nil {
+		return err
+	}
+	request := ref.WhyRequest{Model: model}
 	rankText, indexText, indexed := strings.Cut(c.Call, ":")
 	rank, err := strconv.ParseInt(rankText, 10, 32)
 	request.Rank = traces.WorldRank(rank)

@@ -15,7 +15,7 @@ export class ComparePanel implements Panel {
   private run?: Promise<Run>;
 
   constructor(private readonly app: App, known: Settings) {
-    this.form = new ModelForm(known, (model) => {
+    this.form = new ModelForm(app, known, (model) => {
       Object.assign(this, { model, run: undefined });
       app.emit("tab");
     });

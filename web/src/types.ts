@@ -14,6 +14,7 @@ export interface Frame { source: string; file?: string; module?: string; functio
 export interface Guide { title?: string; text?: string; profile?: string; set?: string[]; faults?: string[]; captions?: Caption[] }
 export interface Layout { size: number; extent: number; lb: number; signature: string; normal_form: string; loads: [number, number][][]; rest: number }
 export interface LayoutRequest { type: string; count: number; entries: number }
+export interface Library { name: string; set: string[] }
 export interface MemoryCoverage { buffers: number; sized: number; typed: number; heap: boolean; loads_and_stores: boolean }
 export interface ModelRequest { profile?: string; set?: string[]; faults?: string[]; seed?: number; free?: boolean; data?: boolean }
 export interface Note { rank: number; index: number; message: string }
@@ -31,12 +32,12 @@ export interface Remark { rank: number; index: number; call: string; source: str
 export interface Report { verdict: string; complete: boolean; left_out?: Omission[]; unfinished?: boolean; ranks: number; calls: number; messages: number; bytes: number; unmodelled: Record<string, number>; findings: Finding[]; undecided?: string[]; stopped?: Position[]; damage?: Damage; memory?: MemoryCoverage; notes?: string[] }
 export interface Row { time: number; kind: string; name: string; detail: string; rank: number; peer: number; from: number; to: number; fields: [string, string][] }
 export interface Run { report: RunReport; span: Span; steps: number; first: Point | null }
-export interface RunReport { outcome: string; incomplete?: string; failure?: string; digest: string; time_ns: number; messages: number; bytes: number; protocols: Record<string, number>; verified: number; divergences?: Note[]; diverged?: number; payload_mismatches?: Note[]; mismatched?: number; leftovers?: Record<string, number>; verdict: string; ranks: number; calls: number; findings: Finding[]; unmodelled: Record<string, number>; undecided?: string[]; damage?: Damage; complete: boolean; left_out?: Omission[]; unfinished?: boolean; recorded_errors?: number }
+export interface RunReport { outcome: string; incomplete?: string; failure?: string; digest: string; time_ns: number; messages: number; bytes: number; protocols: Record<string, number>; verified: number; collectives_verified?: number; recorded_time_ns?: number; divergences?: Note[]; diverged?: number; payload_mismatches?: Note[]; mismatched?: number; leftovers?: Record<string, number>; verdict: string; ranks: number; calls: number; findings: Finding[]; unmodelled: Record<string, number>; undecided?: string[]; damage?: Damage; complete: boolean; left_out?: Omission[]; unfinished?: boolean; recorded_errors?: number }
 export interface Sample { bytes: number; time: number; protocol: string }
 export interface Search { verdict: string; complete: boolean; left_out?: Omission[]; unfinished?: boolean; ranks: number; calls: number; messages: number; bytes: number; unmodelled: Record<string, number>; findings: Finding[]; undecided?: string[]; stopped?: Position[]; damage?: Damage; memory?: MemoryCoverage; notes?: string[]; reason?: string; choices: number; followed: number; schedules: number; states: number; steps: number; races: Race[]; command?: string[]; runs?: number; orders_left?: number }
 export interface Sequence { left: number; right: number; protocol: string; reasons: string[]; rows: Row[]; more: number }
 export interface Setting { name: string; default: string; unit: string; real_names?: string[]; profiles: string[]; help: string }
-export interface Settings { profiles: string[]; settings: Setting[]; faults: string[] }
+export interface Settings { profiles: string[]; settings: Setting[]; faults: string[]; libraries: Library[]; set?: string[] }
 export interface Span { from: number; to: number }
 export interface Step { number: number; event: Row; message: Point | null; ranks: RankState[] }
 export interface Table { title: string; columns: string[]; rows: string[][] | null; more?: number }

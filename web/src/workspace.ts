@@ -35,7 +35,7 @@ export class Workspace {
       new TrafficPanel(app), this.compare, new LatencyPanel(app), new EditorPanel(app),
     ];
     this.tabs = this.panels.map(({ name }) => button(name, () => app.showTab(name), { role: "tab", id: `tab-${name}` }));
-    const form = new ModelForm(known, (model) => {
+    const form = new ModelForm(app, known, (model) => {
       app.model = model;
       app.attempt(app.replay());
     });

@@ -53,6 +53,9 @@ func main() {
 	if wanted("memory") {
 		memory()
 	}
+	if wanted("prediction") {
+		b.prediction()
+	}
 	if wanted("growth") {
 		b.growth()
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rndv-project/rndv/internal/gen/plan"
+	"github.com/rndv-project/rndv/internal/host/mpijob"
 	"github.com/rndv-project/rndv/ref/check"
 )
 
@@ -27,7 +28,7 @@ type Driver struct {
 
 	toolchain Toolchain
 	program   string
-	job       *process
+	job       *mpijob.Process
 	dir       string
 	batch     int
 	ending    []chan struct{} // jobs that are being stopped
@@ -43,7 +44,7 @@ type Result struct {
 func Start(ctx context.Context, t Toolchain, patience time.Duration) (_ *Driver, err error) {
 	const usualLimit = 8 << 10 // for a library that does not survive the experiment
 	d := &Driver{toolchain: t, EagerLimit: usualLimit}
-	if d.program, err = t.build(ctx); err != nil {
+	if d.program, err = build(ctx, t); err != nil {
 		return nil, err
 	}
 	var experiment words
@@ -73,7 +74,7 @@ func (d *Driver) launch(ctx context.Context) (err error) {
 		return err
 	}
 	if err = os.WriteFile(d.path("open"), nil, 0o644); err == nil {
-		d.job, err = d.toolchain.launch(d.dir, d.program, d.dir)
+		d.job, err = d.toolchain.Launch(d.dir, d.program, d.dir)
 	}
 	if err != nil {
 		os.RemoveAll(d.dir)
@@ -85,7 +86,7 @@ func (d *Driver) launch(ctx context.Context) (err error) {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		return fmt.Errorf("the launcher did not start the driver; its line must name no program, and every rank must see %s and %s\n%s", filepath.Dir(d.dir), d.program, d.job.output())
+		return fmt.Errorf("the launcher did not start the driver; its line must name no program, and every rank must see %s and %s\n%s", filepath.Dir(d.dir), d.program, d.job.Output())
 	}
 	size, version, _ := strings.Cut(string(hello), " ")
 	version, _, _ = strings.Cut(version, "\n")
@@ -117,7 +118,7 @@ func (d *Driver) await(ctx context.Context, patience time.Duration, poll func() 
 		select {
 		case <-ctx.Done():
 			return false
-		case <-d.job.exited:
+		case <-d.job.Exited:
 			_, done = poll()
 			return done
 		case <-time.After(pause):
@@ -214,15 +215,15 @@ func (d *Driver) autopsy(p *plan.Program, index int, patience time.Duration) *pl
 		Kind: check.LostMessage, Symptom: "hang", Fatal: true, Episode: plan.None, Offset: plan.None,
 		Message: fmt.Sprintf("a program that cannot deadlock made no progress for %v", patience),
 	}
-	exited := isClosed(d.job.exited)
+	exited := isClosed(d.job.Exited)
 	signal, dead := d.crash()
 	if exited || signal != 0 {
 		how := signal.String()
 		if signal == 0 {
-			how = d.job.cmd.ProcessState.String()
+			how = d.job.Cmd.ProcessState.String()
 		}
 		f.Kind, f.Symptom, f.Message = plan.Crash, "died", fmt.Sprintf("the job died on a legal program (%s)", how)
-		for line := range strings.Lines(d.job.output()) {
+		for line := range strings.Lines(d.job.Output()) {
 			line = strings.Trim(line, "=- \n")
 			if line != "" && len(f.Output) < 3 {
 				f.Output = append(f.Output, fmt.Sprintf("> %.200s", line))
@@ -254,7 +255,7 @@ func (d *Driver) stop(within time.Duration) {
 	os.Remove(d.path("open"))
 	d.job, d.ending = nil, append(slices.DeleteFunc(d.ending, isClosed), ended)
 	go func() {
-		job.ends(context.Background(), within)
+		job.Ends(context.Background(), within)
 		os.RemoveAll(dir)
 		close(ended)
 	}()

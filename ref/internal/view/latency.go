@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rndv-project/rndv/internal/calls/pingpong"
 	"github.com/rndv-project/rndv/ref/sim"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -49,38 +50,16 @@ func latencies(options sim.Options) ([]Curve, error) {
 	return curves, nil
 }
 
-// curveOf times a ping-pong. Its first round, which connects and registers, does not count.
 func curveOf(name string, options sim.Options) (Curve, error) {
-	const rounds = 4
 	curve := Curve{Name: name}
 	options.Faults, options.Data = nil, false
 	for size := int64(16); size <= 4<<20; size *= 2 {
-		warm, err := pingPong(size, 1, options)
-		if err != nil {
-			return curve, err
-		}
-		result, err := pingPong(size, 1+rounds, options)
+		oneWay, result, err := pingpong.OneWay(size, options)
 		if err != nil {
 			return curve, err
 		}
 		protocols := slices.Sorted(maps.Keys(result.Protocols))
-		curve.Points = append(curve.Points,
-			Point{size, (result.Time - warm.Time) / (2 * rounds), strings.Join(protocols, ", ")})
+		curve.Points = append(curve.Points, Point{size, oneWay, strings.Join(protocols, ", ")})
 	}
 	return curve, nil
-}
-
-func pingPong(size int64, rounds int, options sim.Options) (sim.Result, error) {
-	w := traces.NewWriter(nil, traces.Header{Ranks: 2, Payload: traces.PayloadNone})
-	for turn := range 2 * rounds {
-		from := traces.WorldRank(turn % 2)
-		b := traces.Buffer{Peer: traces.CommRank(1 - from), Count: size, Place: traces.At, Addr: 1 << 30}
-		w.Write(from, &traces.Event{Call: traces.Send, Send: b})
-		b.Peer = traces.CommRank(from)
-		w.Write(1-from, &traces.Event{Call: traces.Recv, Recv: b})
-	}
-	if err := w.Close(); err != nil {
-		return sim.Result{}, err
-	}
-	return sim.Run(w.Trace(), options)
 }

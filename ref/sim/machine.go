@@ -78,7 +78,9 @@ func newMachine(trace *traces.Trace, options Options) (*machine, error) {
 		r := &m.ranks[i]
 		r.Process, r.machine, r.endpoint = m.job.Process(transport.WorldRank(i)), m, endpoint
 		r.cursor, r.thread = trace.Cursor(traces.WorldRank(i)), &r.first
-		r.hasThreads = trace.Features(traces.WorldRank(i))&traces.ManyThreads != 0
+		if r.hasThreads = trace.Features(traces.WorldRank(i))&traces.ManyThreads != 0; r.hasThreads {
+			r.lastUsers = map[handle]*queuedCall{}
+		}
 		// Ranks that start together are visited in the order of their memory, which is much faster.
 		if options.Seed != 0 {
 			r.Now = hwmodel.Time(skew.Below(int64(m.settings.skew) + 1))

@@ -151,7 +151,7 @@ func (r *rank) beginNext() {
 	}
 	e := r.peek()
 	switch {
-	case len(r.parked) > 0 && !r.mayBegin(e):
+	case e == nil && len(r.parked) > 0:
 		r.unpark()
 		return
 	case e == nil:
@@ -166,8 +166,8 @@ func (r *rank) beginNext() {
 	}
 	if r.index = r.nextIndex; wait != nil {
 		e = wait
-	} else if r.next = nil; r.hasThreads && e != &finalize {
-		e = new(e.Clone()) // the cursor may move on while it is blocked
+	} else if r.next = nil; r.nextLane != nil {
+		r.lane, r.nextLane.begun = r.nextLane, true
 	}
 	r.call, r.entered = e, r.Now
 	y := &r.reply
@@ -181,22 +181,30 @@ func (r *rank) beginNext() {
 	}
 }
 
-// peek returns the next call, or nil if the trace has no more.
+// peek returns the next call, or nil if there is none that may begin.
 func (r *rank) peek() *traces.Event {
-	if r.next != nil {
-		return r.next
-	}
-	r.next, r.computed = r.cursor.Next(), false
-	r.nextIndex = int32(r.cursor.Index())
-	switch m := r.machine; {
+	switch {
 	case r.next != nil:
+		return r.next
+	case r.hasThreads:
+		r.next, r.nextIndex = r.chooseCall()
+	default:
+		r.next, r.nextIndex = r.read()
+	}
+	r.computed = false
+	return r.next
+}
+
+func (r *rank) read() (*traces.Event, int32) {
+	e := r.cursor.Next()
+	switch m := r.machine; {
+	case e != nil:
 	case r.cursor.Err() != nil:
 		m.refuse("%w", r.cursor.Err())
 	case m.scenario && !m.trace.Partial():
-		r.next = &finalize
-		r.nextIndex++
+		return &finalize, int32(m.trace.Len(traces.WorldRank(r.Rank)))
 	}
-	return r.next
+	return e, int32(r.cursor.Index())
 }
 
 // computeUntil spends the time that the recorded rank spent between two calls.
@@ -262,6 +270,9 @@ func (r *rank) begin(e *traces.Event) {
 		r.state = aborted
 	default: // local to the process, or not modeled
 		r.nameRequests(e)
+		if r.machine.settings.recordedLocal {
+			r.stayAsRecorded()
+		}
 	}
 }
 
@@ -341,7 +352,9 @@ func (r *rank) markTime() {
 // record adds the current call to the digest and to the simulated trace.
 func (r *rank) record(pending bool) {
 	m, y := r.machine, &r.reply
-	r.markTime()
+	if r.markTime(); r.lane != nil {
+		r.leaveLane()
+	}
 	m.job.Mix(uint64(r.Now), uint64(r.Rank)<<32|uint64(y.call)<<8|uint64(y.err))
 	for i := range y.results {
 		s := &y.results[i]

@@ -285,3 +285,23 @@ func TestThreadsRunBesideEachOther(t *testing.T) {
 		equal(t, "it says so", strings.Contains(r.Incomplete, "another thread"), stalls)
 	}
 }
+
+// A trace has a call where it returned, which for one that waits long is far from where it began.
+func TestACallThatReturnsLateBeginsInTime(t *testing.T) {
+	const late = "0 ssend peer: 1, tag: 1, thread: 1, start_ns: 1, duration_ns: 9000\n"
+	script := strings.Repeat("0 recv peer: 1, start_ns: 5, status: {source: 1, tag: 0}\n", 1000) + late +
+		"1 probe peer: 0, tag: 1\n" + strings.Repeat("1 send peer: 0\n", 1000) + "1 recv peer: 0, tag: 1"
+	r := play(t, 2, "", script+finalized(2)).clean()
+	equal(t, "its place", r.call(0, 1000).Call, traces.Ssend)
+	equal(t, "the checker", judge(r.output), nil)
+}
+
+func TestAThreadDoesNotTakeTheNameOfARequestThatAnotherWaitsFor(t *testing.T) {
+	r := play(t, 2, "", `0 irecv peer: 1, tag: 1, request: 0
+		0 wait request: 0, start_ns: 5, duration_ns: 90, status: {source: 1, tag: 1}
+		0 irecv peer: 1, tag: 2, request: 0, thread: 1, start_ns: 50
+		0 wait request: 0, thread: 1, start_ns: 100, status: {source: 1, tag: 2}
+		1 send peer: 0, tag: 2
+		1 send peer: 0, tag: 1`+finalized(2)).clean()
+	equal(t, "the first wait", r.call(0, 1).Results[0].Tag, 1)
+}

@@ -25,6 +25,7 @@ type settings struct {
 
 	algorithms       algorithms
 	filesSynchronize bool
+	recordedLocal    bool
 	firstPart        int64
 }
 
@@ -119,6 +120,7 @@ func (s *settings) knobs() []knob {
 		{"skew", "", all, span(&s.skew, 0), "A seed other than 0 starts each rank at a time up to this.", ""},
 		{"jitter", "", all, span(&f.Jitter, 0), "The seed adds up to this to each latency.", ""},
 		{"recorded_gaps", "", all, onOff(&s.recordedGaps), "Spend a recording's time between calls as computation.", ""},
+		{"recorded_local_calls", "", all, onOff(&s.recordedLocal), "Let the calls that the model does not carry, such as those of datatypes, take their recorded time.", ""},
 		{"memory_limit", "", all, size(&f.MemoryLimit, 1<<20, anySize),
 			"The most modeled memory. Once an eighth of it is in flight, further messages move as lengths only.", ""},
 		{"r3_limit", "", all, size(&s.r3Limit, 0, anySize), "The longest message that the model will copy packet by packet, and the longest access to a window.", ""},

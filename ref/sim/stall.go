@@ -13,7 +13,7 @@ func (m *machine) unstall() bool {
 		return m.spreadLosses() || m.abortBlocked()
 	}
 	for _, release := range [...]func(*rank) bool{
-		(*rank).releaseReceive, (*rank).releaseProbe, (*rank).releaseChoice, (*rank).releaseCancel, (*rank).releasePoll,
+		(*rank).readFurther, (*rank).releaseReceive, (*rank).releaseProbe, (*rank).releaseChoice, (*rank).releaseCancel, (*rank).releasePoll,
 		(*rank).releaseLock, (*rank).releaseWindowLock,
 	} {
 		for range m.ranks {

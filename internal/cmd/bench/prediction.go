@@ -19,7 +19,7 @@ import (
 var plotFile = flag.String("plot", "", "write the plot of the prediction part to this SVG file")
 
 // luInput has ScaLAPACK's tester factor two matrices on both grids of two ranks.
-const luInput = "'LU'\n'MPI'\n'LU.out'\n6\n2\n500 1000\n500 1000\n2\n16 64\n1\n1\n1\n1\n2\n1 2\n2 1\n1.0\nF\n"
+const luInput = "'LU'\n'MPI'\n'LU.out'\n6\n2\n300 600\n300 600\n2\n16 64\n1\n1\n1\n1\n2\n1 2\n2 1\n1.0\nF\n"
 
 // A series has, for each size, a time in nanoseconds from each round.
 type series map[int64][]float64

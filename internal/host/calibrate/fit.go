@@ -27,8 +27,8 @@ func (m *Measurement) Settings() (string, error) {
 	line("smp_eager_limit = %d\neager_limit = %d", within.EagerLimit, between.EagerLimit)
 	line("buffer_size = %d", max(within.EagerLimit, between.EagerLimit, 16<<10))
 	line("protocol = rget\nr3_threshold = 0\nsmp_r3_threshold = 0")
-	line("\n# Computation takes its recorded time. What registering and connecting cost is in the transfer times.")
-	line("recorded_gaps = on\nregister_cost = 0\npin_cost = 0\nconnect_time = 0")
+	line("\n# Computation and local calls take their recorded time. What registering and connecting cost is in the transfer times.")
+	line("recorded_gaps = on\nrecorded_local_calls = on\nregister_cost = 0\npin_cost = 0\nconnect_time = 0")
 	cost := min(within.Samples[0].Overhead, within.Samples[0].OneWay/3, between.Samples[0].OneWay/3)
 	line("\npost_cost = %d\npoll_cost = %d\ncopy_bandwidth = %d", cost, cost, m.copyBandwidth())
 	for _, p := range m.paths() {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rndv-project/rndv/internal/gen/armcigen"
 	"github.com/rndv-project/rndv/internal/gen/setup"
+	"github.com/rndv-project/rndv/internal/gen/windowgen"
 	"github.com/rndv-project/rndv/internal/testkit/exercise"
 	"github.com/rndv-project/rndv/ref"
 	"github.com/rndv-project/rndv/wasmhost"
@@ -116,6 +117,19 @@ func TestOneSidedRunsAgree(t *testing.T) {
 		response := e.ask("run", ref.Model{Profile: chosen.Profile, Set: append(chosen.Settings, armcigen.Settings(seed)...), Faults: chosen.Faults, Seed: seed})
 		var run ref.RunResponse
 		if err := json.Unmarshal(response.Result, &run); err != nil || run.Outcome != "completed" || run.Verdict != "clean" {
+			t.Fatalf("seed %d: %v %s %+v", seed, err, response.Error, run)
+		}
+	}
+}
+
+func TestWindowsAndReductionsAgree(t *testing.T) {
+	e := start(t)
+	for seed := range uint64(40) {
+		e.host.inputs = append(e.host.inputs, []byte(windowgen.New(seed).Text))
+		chosen := setup.Random(seed).WithAlgorithms()
+		response := e.ask("run", ref.Model{Profile: chosen.Profile, Set: chosen.Settings, Faults: chosen.Faults, Seed: seed, Data: true})
+		var run ref.RunResponse
+		if err := json.Unmarshal(response.Result, &run); err != nil || !run.Complete || run.Verdict != "clean" || run.Mismatched > 0 {
 			t.Fatalf("seed %d: %v %s %+v", seed, err, response.Error, run)
 		}
 	}

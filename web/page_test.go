@@ -19,6 +19,7 @@ import (
 	"github.com/rndv-project/rndv"
 	"github.com/rndv-project/rndv/internal/testkit/workload"
 	"github.com/rndv-project/rndv/ref"
+	"github.com/rndv-project/rndv/ref/sim"
 	"github.com/rndv-project/rndv/traces"
 	"github.com/rndv-project/rndv/web"
 )
@@ -70,6 +71,26 @@ func TestGalleryRunsAsNatively(t *testing.T) {
 		b.draws("^[1-9].* calls")
 		b.until("document.querySelector('.sequence .row') && !document.querySelector('.alert').textContent")
 	}
+}
+
+func TestLibrariesAndSettingsFiles(t *testing.T) {
+	b, scenario := launch(t), example(t, "rput-rget-r3.jsonl")
+	b.open(serve(t, contentOf(t, "", nil)) + "#example=rput-rget-r3")
+	seesRunUnder := func(set []string) { b.sees(".digest", nativeDigest(t, scenario, set...)) }
+	choose := func(text string) {
+		b.eval(nil, `{ const files = new DataTransfer(), e = document.querySelector(".model input[type=file]");
+			files.items.add(new File([%q], "site.settings")); e.files = files.files; e.dispatchEvent(new Event("change")); }`, text)
+	}
+	b.sees(".digest", nativeDigest(t, scenario))
+	b.enter(".model select:not([name])", "openmpi")
+	like, _ := sim.Like("openmpi")
+	seesRunUnder(like)
+	choose("rails = 2\nlatency = fast")
+	b.until(`document.querySelector(".model input[type=file]").validationMessage.startsWith("site.settings: line 2")`)
+	choose("# measured\r\ntransfer_time = 0:0, 4KiB:900, 1MiB:50us\r\n")
+	seesRunUnder([]string{"transfer_time=0:0,4KiB:900,1MiB:50us"})
+	b.enter(".model [name=rails]", "2")
+	seesRunUnder([]string{"transfer_time=0:0,4KiB:900,1MiB:50us", "rails=2"})
 }
 
 func TestViews(t *testing.T) {

@@ -207,7 +207,7 @@ func (c *checker) lockHolder(o *op) *rank {
 // mayGetLock reports whether a call might get its lock, or be held up by something else than the holder.
 func (c *checker) mayGetLock(o *op) bool {
 	holder, target := c.lockHolder(o), o.detail.(*lockEpoch).target
-	if holder == nil || holder.thread != nil || c.scenario {
+	if holder == nil || holder.thread != nil || c.trace.Kind != traces.Recording {
 		return holder == nil || holder.thread != nil
 	}
 	// A target outside MPI need make no progress (12.7.3).

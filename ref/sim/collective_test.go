@@ -77,3 +77,52 @@ func TestANeighborhoodSendsAlongItsEdges(t *testing.T) {
 		t.Errorf("%v, %+v, edges %v", err, result, edges)
 	}
 }
+
+// The counts are those of the textbook forms, for 8 ranks and 8,192 bytes each.
+func TestEachAlgorithmSendsWhatItShould(t *testing.T) {
+	for setting, want := range map[string][2]int64{
+		"bcast_algorithm=binomial":               {7, 7 * 8192},
+		"bcast_algorithm=ring":                   {7 + 8*7, 12*1024 + 8*7*1024},
+		"reduce_algorithm=rabenseifner":          {8*3 + 7, 8*7*1024 + 12*1024},
+		"allreduce_algorithm=recursive_doubling": {8 * 3, 8 * 3 * 8192},
+		"allreduce_algorithm=binomial":           {14, 14 * 8192},
+		"allreduce_algorithm=ring":               {8 * 14, 8 * 14 * 1024},
+		"allreduce_algorithm=rabenseifner":       {8 * 6, 8 * 14 * 1024},
+		"allreduce_algorithm=by_size":            {8 * 6, 8 * 14 * 1024},
+		"allgather_algorithm=bruck":              {8 * 3, 8 * 7 * 8192},
+		"allgather_algorithm=recursive_doubling": {8 * 3, 8 * 7 * 8192},
+		"allgather_algorithm=ring":               {8 * 7, 8 * 7 * 8192},
+		"alltoall_algorithm=pairwise":            {8 * 7, 8 * 7 * 8192},
+		"alltoall_algorithm=bruck":               {8 * 3, 8 * 3 * 4 * 8192},
+	} {
+		call, _, _ := strings.Cut(setting, "_")
+		var script string
+		for rank := range 8 {
+			script += fmt.Sprintf("%d %s count: 1024, type: \"double\"\n", rank, call)
+		}
+		r := play(t, 8, setting, script).clean()
+		var got [2]int64
+		for _, e := range r.events("protocol", "") {
+			got[0], got[1] = got[0]+1, got[1]+e.Bytes
+		}
+		equal(t, setting, got, want)
+	}
+}
+
+func TestRanksThatDisagreeAreNoFaultOfTheModel(t *testing.T) {
+	for _, ranks := range [][]string{
+		{"allreduce type=int op=sum count=9", "allreduce type=int op=max count=9"},
+		{"allreduce type=int op=sum count=9", "allreduce type=float op=sum count=9"},
+		{"bcast count=8", "bcast count=9"},
+		{"allgatherv count=1 recv_counts=[1,2,3]", "allgatherv count=3 recv_counts=[1,3,2]", "allgatherv count=3 recv_counts=[1,2,3]"},
+		{"alltoall count=8", "allgather count=8"},
+	} {
+		scenario, err := traces.Parse([]byte(naive.Script("", ranks...)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if result, err := sim.Run(scenario, sim.Options{Data: true}); err != nil || result.Mismatched > 0 {
+			t.Errorf("%q: %v, %+v", ranks, err, result)
+		}
+	}
+}

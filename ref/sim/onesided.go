@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/armci"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -126,7 +127,9 @@ func (r *rank) releaseLock() bool {
 // another order than in the recording, which does not show its own.
 func (r *rank) noteLockOrder() {
 	m := r.machine
-	if m.scenario || r.state != blocked || r.call.Call != traces.ArmciLock && r.call.Call != traces.WinLock || r.call.Pending {
+	c := r.call.Call
+	locks := c == traces.ArmciLock || c == traces.WinLock || c == traces.WinLockAll || mpi.Of(c).Class == mpi.RMA
+	if m.scenario || !locks || r.call.Pending {
 		return
 	}
 	m.result.Diverged++

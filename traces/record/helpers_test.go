@@ -147,7 +147,7 @@ func (r *recording) wantReplay(t testing.TB) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if result.Outcome != "completed" {
+	if result.Outcome != "completed" || result.Incomplete != "" && r.report.Complete {
 		t.Errorf("the replay ended as %+v", result)
 	}
 }

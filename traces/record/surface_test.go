@@ -91,6 +91,7 @@ func TestHDF5IsJudgedWhole(t *testing.T) {
 	r := run(t, mpi, record.Job{Command: inFolder(t.TempDir(), mpi.Launch(3, "/usr/bin/python3", script))})
 	r.wantSuccess(t)
 	r.wantKinds(t)
+	r.wantReplay(t)
 	if !r.report.Complete {
 		t.Errorf("left out: %v", r.report.LeftOut)
 	}

@@ -17,10 +17,9 @@ func (m *Measurement) Settings() (string, error) {
 	var text strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
 	line("# Measured by replay calibrate: %s\n", m.Library)
-	switch {
-	case m.Between == nil:
+	if m.Between == nil {
 		line("# Only one node was measured, so all ranks share one.\nranks_per_node = %d", math.MaxInt32)
-	default:
+	} else {
 		line("ranks_per_node = %d", m.RanksPerNode)
 	}
 	within, between := cmp.Or(m.Within, m.Between), cmp.Or(m.Between, m.Within)

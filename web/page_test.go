@@ -74,7 +74,7 @@ func TestGalleryRunsAsNatively(t *testing.T) {
 }
 
 func TestLibrariesAndSettingsFiles(t *testing.T) {
-	b, scenario := launch(t), example(t, "rput-rget-r3.jsonl")
+	b, scenario := launch(t), example(t, "02-rput-rget-r3.jsonl")
 	b.open(serve(t, contentOf(t, "", nil)) + "#example=rput-rget-r3")
 	seesRunUnder := func(set []string) { b.sees(".digest", nativeDigest(t, scenario, set...)) }
 	choose := func(text string) {

@@ -105,7 +105,8 @@ func (armciRunner) annotate(seen *sighting, f *Failure, files map[string][]byte)
 	}
 	files[".jsonl"] = text.Bytes()
 	files[".c"] = []byte(cdriver.Heading(f.ID, f.Message, seen.Ranks) + armcigen.Reproducer(s, wrong))
-	f.Rule = "once an ARMCI operation is complete, memory holds what applying it in order gives"
+	f.Rule, f.Section = "once an ARMCI operation is complete, memory holds what applying it in order gives", ""
+	f.Expected = f.Rule
 	for rank, events := range s.Events {
 		for i := range events {
 			if e := &events[i]; cases.TransferOf(e.Call) != "" {

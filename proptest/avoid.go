@@ -18,7 +18,7 @@ func (s *session) dooms(c *cases.Case, episode int) bool {
 		// A cause that needs nothing would rule out everything, so it must first prove to be common.
 		const common = 8
 		fatal := known.smallest.fault.Fatal && (len(known.needs) > 0 || known.count >= common)
-		return (fatal || known.corrupts()) && hasAll(c.Features(episode), known.needs)
+		return (fatal || known.corrupts()) && known.fits(c.Features(episode))
 	})
 }
 

@@ -2,12 +2,12 @@ package proptest
 
 import (
 	"context"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/rndv-project/rndv/internal/gen/cases"
 	"github.com/rndv-project/rndv/internal/gen/plan"
+	"github.com/rndv-project/rndv/internal/gen/typegen"
 	"github.com/rndv-project/rndv/ref/check"
 )
 
@@ -20,8 +20,13 @@ type sighting struct {
 
 // cause is the sightings that shrink to the same symptom and needs.
 type cause struct {
-	id       string
-	needs    []string // features
+	id      string
+	needs   []string // features, or words that stand for several
+	aliases []string
+	// signs has lists of features. An episode with all those of one list is likely to show it.
+	signs [][]string
+	// carriers has, for a fault of a layout, the constructors in the cases that showed it.
+	carriers []string
 	smallest sighting
 	index    int
 	count    int64
@@ -36,21 +41,20 @@ type cause struct {
 // look alike, a share that keeps falling is, in case another fault hides among them.
 const alwaysShrunk = 4
 
-func (s *session) isKnown(id string) bool {
-	return slices.ContainsFunc(s.Known, func(pattern string) bool {
-		matched, _ := path.Match(pattern, id) // newSession has checked the pattern
-		return matched
-	})
-}
-
 func hasAll(features, needs []string) bool {
 	return !slices.ContainsFunc(needs, func(need string) bool { return !slices.Contains(features, need) })
+}
+
+// fits reports whether an episode with some features is likely to show the cause.
+func (c *cause) fits(features []string) bool {
+	return slices.ContainsFunc(c.signs, func(sign []string) bool { return hasAll(features, sign) })
 }
 
 // explain files a fault under its cause.
 func (s *session) explain(ctx context.Context, seen sighting, index int) error {
 	if known := s.lookalike(seen); known != nil {
 		known.count++
+		known.noteCarriers(seen)
 		return nil
 	}
 	smallest, repeats, err := s.shrink(ctx, seen)
@@ -59,7 +63,7 @@ func (s *session) explain(ctx context.Context, seen sighting, index int) error {
 	}
 	if repeats && s.extendsAnother(smallest) {
 		// A fault that depends on timing keeps needless features when a smaller case passes by luck.
-		if smallest, err = s.descend(ctx, smallest, mostTries); err != nil {
+		if smallest, err = s.descend(ctx, smallest, seen.fault, mostTries, cases.Shrinker); err != nil {
 			return err
 		}
 	}
@@ -71,12 +75,14 @@ func (s *session) explain(ctx context.Context, seen sighting, index int) error {
 	} else if s.wasAged && !seen.fault.Fatal {
 		smallest.fault.Aged, repeats = true, true // the job that showed it is gone
 	}
-	id, needs := identify(smallest)
+	found := &cause{smallest: smallest, index: index, count: 1, repeats: repeats, strays: seen.fault.Stray || smallest.fault.Stray}
 	if !repeats || smallest.fault.Aged {
-		needs = []string{map[bool]string{false: "once", true: "aged"}[repeats]}
-		id = nameOf(seen.fault, needs)
+		found.needs = []string{map[bool]string{false: "once", true: "aged"}[repeats]}
+		found.id = nameOf(seen.fault, found.needs)
+	} else if err := s.generalize(ctx, found); err != nil {
+		return err
 	}
-	found := &cause{id: id, needs: needs, smallest: smallest, index: index, count: 1, repeats: repeats, strays: seen.fault.Stray || smallest.fault.Stray}
+	found.noteCarriers(seen)
 	s.file(found)
 	if found.corrupts() {
 		s.runner.reset()
@@ -94,18 +100,32 @@ func (s *session) file(c *cause) {
 		s.causes = append(s.causes, c)
 		return
 	}
-	known := s.causes[i]
-	known.count += c.count
-	if len(encode(c.smallest.Case)) < len(encode(known.smallest.Case)) {
-		known.smallest = c.smallest
-	}
-	known.strays = known.strays || c.strays
+	s.causes[i].absorb(c)
 }
+
+func (c *cause) absorb(other *cause) {
+	if other.id == c.id && len(encode(other.smallest.Case)) < len(encode(c.smallest.Case)) {
+		c.smallest = other.smallest
+	}
+	c.count, c.index, c.strays = c.count+other.count, min(c.index, other.index), c.strays || other.strays
+	c.aliases, c.carriers = union(c.aliases, other.aliases, []string{other.id}), union(c.carriers, other.carriers)
+	for _, sign := range other.signs {
+		if !c.fits(sign) {
+			c.signs = append(c.signs, sign)
+		}
+	}
+}
+
+func union(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}
+
+func (c *cause) isNamed(id string) bool { return c.id == id || slices.Contains(c.aliases, id) }
 
 // isNew reports whether a shrunk sighting is a wrong result of a call, and of no cause so far.
 func (s *session) isNew(seen sighting) bool {
 	id, _ := identify(seen)
-	return !seen.fault.Fatal && seen.fault.Kind != check.Datatype && !slices.ContainsFunc(s.causes, func(c *cause) bool { return c.id == id })
+	return !seen.fault.Fatal && seen.fault.Kind != check.Datatype && !slices.ContainsFunc(s.causes, func(c *cause) bool { return c.isNamed(id) })
 }
 
 // needsAge reports whether a fresh job passes what the running one fails. What a library
@@ -135,7 +155,7 @@ func (s *session) lookalike(seen sighting) *cause {
 			continue
 		}
 		if f.Kind == check.Datatype {
-			if id, _ := identify(seen); id == known.id {
+			if id, _ := identify(seen); known.isNamed(id) && cases.IsMisaligned(seen.faultyType()) == slices.Contains(known.needs, cases.Misaligned) {
 				return known
 			}
 			continue
@@ -144,7 +164,7 @@ func (s *session) lookalike(seen sighting) *cause {
 			continue
 		}
 		for i := range seen.Episodes {
-			if (seen.fault.Episode == i || seen.fault.Episode == plan.None) && hasAll(seen.Features(i), known.needs) {
+			if (seen.fault.Episode == i || seen.fault.Episode == plan.None) && known.fits(seen.Features(i)) {
 				return known
 			}
 		}
@@ -152,11 +172,13 @@ func (s *session) lookalike(seen sighting) *cause {
 	return nil
 }
 
+func (seen sighting) faultyType() *typegen.Spec { return seen.program.Types[seen.fault.Type].Spec }
+
 // identify names a shrunk sighting's cause: its kind, its symptom, and the features that it could not lose.
 func identify(seen sighting) (id string, needs []string) {
 	f := seen.fault
 	if f.Kind == check.Datatype {
-		spec := seen.program.Types[f.Type].Spec
+		spec := seen.faultyType()
 		needs = append(without(cases.TraitsOf(spec), cases.Mixed), spec.Name)
 		if slices.Contains(needs, "sticky-bounds") && f.Symptom == "bounds" {
 			needs = without(needs, "empty-part", "negative-extent", "zero-extent") // a resize is only one way to carry them
@@ -168,7 +190,10 @@ func identify(seen sighting) (id string, needs []string) {
 			if !slices.ContainsFunc(e.Messages, cases.Message.HasOwnType) {
 				features = without(features, "vector")
 			}
-			needs = append(needs, features...)
+			if e.Kind == cases.Promise {
+				features = []string{e.Call}
+			}
+			needs = append(needs, without(features, cases.Misaligned, "reduction", "neighbor")...)
 		}
 	}
 	trait := slices.IndexFunc(cases.Traits, func(name string) bool { return slices.Contains(needs, name) })

@@ -5,11 +5,13 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/rndv-project/rndv/internal/gen/cases"
 	"github.com/rndv-project/rndv/internal/gen/plan"
+	"github.com/rndv-project/rndv/internal/host/mpijob"
 	"github.com/rndv-project/rndv/proptest/internal/cdriver"
 	"github.com/rndv-project/rndv/ref/check"
 )
@@ -45,6 +47,7 @@ func (s *session) confirm(ctx context.Context, library confirmer, c *cause, f *F
 		case err != nil, f.Confirmed && source == c.reproducer: // that one has been saved
 			return err
 		case f.Confirmed:
+			c.reproducer = source
 			return s.save(f, map[string][]byte{".c": []byte(source)})
 		}
 	}
@@ -77,12 +80,20 @@ func (c *cause) reproducers() []string {
 	return append(sources, c.reproducer)
 }
 
+var initialization = regexp.MustCompile(`MPI_Init(_thread)?\(&argc, [^;]*;`)
+
 // fails reports whether a reproducer fails on a library.
 func fails(ctx context.Context, toolchain cdriver.Toolchain, source string, flags []string) (bool, error) {
 	// A launch that fails for another reason must not pass for the fault, so the program says that it has started.
-	source = strings.Replace(source, "MPI_Init(&argc, &argv);", `MPI_Init(&argc, &argv); fclose(fopen(strcat(strcpy((char[8192]){0}, argv[1]), "/started"), "w"));`, 1)
+	if mpijob.IsFortran(source) {
+		source = strings.Replace(source, "  call MPI_Init()\n", "  character(4096) :: dir\n  call MPI_Init()\n  call get_command_argument(1, dir)\n"+
+			"  open (10, file=trim(dir) // '/started')\n  close (10)\n", 1)
+	} else {
+		source = "#define _GNU_SOURCE\n#include <stdio.h>\n#include <unistd.h>\n" +
+			initialization.ReplaceAllString(source, `$0 if (!chdir(argv[1])) fclose(fopen("started", "w"));`)
+	}
 	started := false
-	passed, _, err := toolchain.Try(ctx, "#include <stdio.h>\n#include <string.h>\n"+source, launchLimit, flags, func(dir string) {
+	passed, _, err := toolchain.Try(ctx, source, launchLimit, flags, func(dir string) {
 		_, missing := os.Stat(filepath.Join(dir, "started"))
 		started = missing == nil
 	})

@@ -300,7 +300,7 @@ func (e *engines) annotate(seen *sighting, f *Failure, _ map[string][]byte) {
 	for _, episode := range seen.Episodes {
 		for i := range episode.Steps {
 			f.Calls = append(f.Calls, stepEvent(episode.Steps, i))
-			f.Rule = rules[string(check.Overtaking)]
+			f.Rule, f.Section = rules["order"].text, rules["order"].section
 		}
 	}
 }

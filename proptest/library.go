@@ -17,6 +17,7 @@ import (
 type Library struct {
 	Launcher []string // such as mpirun -np 3; it names no program
 	MPICC    string   // its compiler wrapper; by default $MPICC, then the one beside the launcher
+	MPIFort  string   // its wrapper for Fortran; by default the one beside MPICC
 	Env      []string // nil for this process's environment
 	// Shared is a folder that every rank can write; by default the system's temporary one.
 	Shared string
@@ -25,7 +26,7 @@ type Library struct {
 }
 
 func (l Library) toolchain() cdriver.Toolchain {
-	return cdriver.Toolchain{Launcher: l.Launcher, MPICC: l.MPICC, Env: l.Env, Dir: l.Shared}
+	return cdriver.Toolchain{Launcher: l.Launcher, MPICC: l.MPICC, MPIFort: l.MPIFort, Env: l.Env, Dir: l.Shared}
 }
 
 func (l Library) open(ctx context.Context, patience time.Duration) (runner, error) {
@@ -53,7 +54,10 @@ type libraryRunner struct {
 
 func (r *libraryRunner) describe() (string, cases.Profile) {
 	limit := r.driver.EagerLimit
-	return r.driver.Library, cases.Profile{Ranks: r.driver.Ranks, Kinds: cases.MPIKinds, Thresholds: func(uint64) []int64 { return []int64{limit} }}
+	return r.driver.Library, cases.Profile{
+		Ranks: r.driver.Ranks, Kinds: cases.WholeKinds, Whole: true, Promises: true, Lacks: r.driver.Lacks,
+		Thresholds: func(uint64) []int64 { return []int64{limit} },
+	}
 }
 
 func (r *libraryRunner) reset() { r.driver.Restart() }
@@ -93,11 +97,16 @@ func (r *libraryRunner) run(ctx context.Context, batch []*cases.Case, patience t
 			i, o := ran[k], outcome{program: programs[k]}
 			again := false
 			if result.Fatal != nil {
-				o.faults, outcomes = []plan.Fault{*result.Fatal}, outcomes[:i+1]
+				o.faults = []plan.Fault{*result.Fatal}
 			} else if o.faults, again = o.program.Judge(result.Ranks, learned[i]); again {
 				pending = append(pending, i)
 			}
 			outcomes[i] = o
+			if at := slices.IndexFunc(o.faults, func(f plan.Fault) bool { return f.Fatal }); at >= 0 {
+				outcomes[i].faults, outcomes = o.faults[at:at+1], outcomes[:i+1]
+				r.driver.Restart()
+				break
+			}
 		}
 	}
 	return outcomes, nil

@@ -85,7 +85,11 @@ type modelRunner struct {
 
 func (r modelRunner) describe() (string, cases.Profile) {
 	kinds := append(slices.Repeat([]string{cases.Exchange}, 8), cases.Race, cases.Race, cases.Restart, cases.Ring, cases.Cancel, cases.Null, cases.Collective)
-	return "variant " + r.ID, cases.Profile{Ranks: 3, Kinds: kinds, Thresholds: func(seed uint64) []int64 {
+	whole := r.ID == "none" // the variants' defects are all in messages
+	if whole {
+		kinds = cases.WholeKinds
+	}
+	return "variant " + r.ID, cases.Profile{Ranks: 3, Kinds: kinds, Whole: whole, Thresholds: func(seed uint64) []int64 {
 		chosen, _ := r.setup(seed)
 		return chosen.Thresholds
 	}}

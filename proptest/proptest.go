@@ -29,6 +29,10 @@ type Options struct {
 	Skip []string
 	// Known lists the ids of accepted causes, as path.Match patterns. They go to Report.Known.
 	Known []string
+	// KnownCases has, by id, the cases that Report.WriteKnown saved. They are run first, to learn whether they still fail.
+	KnownCases map[string][]byte
+	// Strict makes an error of a failure whose Basis is not Standard. It is implied for a Mutant.
+	Strict bool
 	// Case, if set, is a saved case to run in place of generated ones.
 	Case []byte
 	// First ends the run at its first failure that is not known.
@@ -51,8 +55,14 @@ type Report struct {
 	Cases      int    `json:"cases"`
 	// Coverage counts, for each feature, the cases that used it.
 	Coverage map[string]int `json:"coverage"`
-	Failures []Failure      `json:"failures"`
-	Known    []Failure      `json:"known"`
+	// Untested says, by feature, why the library or the job could not be given it.
+	Untested map[string]string `json:"untested"`
+	// Failures has the errors first.
+	Failures []Failure `json:"failures"`
+	Known    []Failure `json:"known"`
+	// Mended lists the known ids whose saved cases now pass, and Unseen the others that matched no failure.
+	Mended []string `json:"mended"`
+	Unseen []string `json:"unseen"`
 	// Avoided counts the parts of cases that were left out, since they would have ended the job for a cause already found.
 	Avoided int     `json:"avoided"`
 	Seconds float64 `json:"seconds"`
@@ -60,22 +70,44 @@ type Report struct {
 	Stopped string `json:"stopped,omitempty"`
 }
 
-// Failure is one cause. Its Count is how many cases showed it. It is a
-// warning if a real library passes its reproducer, or if it is a crash or hang that did not repeat.
+// Basis is what a failure breaks.
+type Basis string
+
+// The bases.
+const (
+	Standard Basis = "standard"
+	Advice   Basis = "advice"   // to implementors
+	Disputed Basis = "disputed" // the program may itself be wrong
+)
+
+// Failure is one cause. Its Count is how many cases showed it. It is a warning if its Basis is not
+// Standard, if a real library passes its reproducer, or if it is a crash or hang that did not repeat.
 type Failure struct {
 	check.Finding
 	// ID names the cause by its symptom and by what the shrunk case still needs, so it is the same for every seed.
 	ID string `json:"id"`
+	// Aliases are the other ids that its cases had, before experiments joined them. Options.Known matches them too.
+	Aliases []string `json:"aliases,omitempty"`
+	Basis   Basis    `json:"basis"`
+	// Features lists those that the fault needs.
+	Features []string `json:"features"`
+	Expected string   `json:"expected"`
+	Got      string   `json:"got"`
+	// Report is a text for the library's bug tracker. ReportFile has it too, with the reproducer's source.
+	Report     string `json:"report"`
+	ReportFile string `json:"report_file,omitempty"`
 	// Index is the number of the first case that showed it.
 	Index int `json:"case"`
 	// Calls lists the shrunk case.
 	Calls []check.Event `json:"calls"`
-	// Reproducer, Scenario and CaseFile are paths in Options.Dir: a C program, a trace, and a file for Options.Case.
+	// Reproducer, Scenario and CaseFile are paths in Options.Dir: a program in C or Fortran, a trace, and a file for Options.Case.
 	Reproducer string `json:"reproducer,omitempty"`
 	Scenario   string `json:"scenario,omitempty"`
 	CaseFile   string `json:"case_file,omitempty"`
 	// Confirmed says that the reproducer was run, and failed on the library.
 	Confirmed bool `json:"confirmed"`
+
+	saved string // the shrunk case, if it repeats
 }
 
 // Features lists what cases may use, for Options.Skip.

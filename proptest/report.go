@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"encoding/xml"
 	"fmt"
 	"io"
 	"os"
@@ -13,41 +12,27 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rndv-project/rndv/internal/gen/plan"
 	"github.com/rndv-project/rndv/internal/host/atomicfile"
+	"github.com/rndv-project/rndv/internal/host/mpijob"
 	"github.com/rndv-project/rndv/proptest/internal/cdriver"
 	"github.com/rndv-project/rndv/ref/check"
 )
 
-// rules has what the standard says, by symptom or else by kind.
-var rules = map[string]string{
-	"truncation-unreported":       "a receive that is too short for its message fails with MPI_ERR_TRUNCATE",
-	"overrun":                     "no byte outside a receive's type map is written, not even when the message is truncated",
-	"error":                       "a legal call succeeds",
-	"cancel":                      "either a cancel succeeds or its operation does, and not both",
-	"refused":                     "a constructor accepts any old type, and counts of zero",
-	string(check.Datatype):        "a type's size and bounds follow from its type map, and bounds that a resize sets are sticky",
-	string(check.Status):          "a status has the source, tag and length of the message, and that of MPI_PROC_NULL has any tag and no data",
-	string(check.Payload):         "a receive gets the bytes that were sent, in type-map order, and changes no others",
-	string(check.Overtaking):      "a receive matches the first of a sender's messages that fits, and a message the first receive",
-	string(check.EarlyCompletion): "a synchronous send completes only after its receive has started",
-	string(check.LostMessage):     "once a send and its receive have both started, they complete",
-	string(plan.Crash):            "a legal program runs to its end",
-}
-
 // conclude turns causes into failures, and writes and tries their reproducers.
 func (s *session) conclude(ctx context.Context) error {
 	s.regroupCrashes()
+	s.joinVariants()
+	s.listMended()
 	slices.SortFunc(s.causes, func(a, b *cause) int { return strings.Compare(a.id, b.id) })
 	var unknown []*cause
 	for _, c := range s.causes {
-		f, files := c.failure(), map[string][]byte{}
+		f, files := c.failure(s.Strict), map[string][]byte{}
 		if describer, ok := s.runner.(describer); ok {
 			describer.annotate(&c.smallest, &f, files)
 		}
 		if p := c.smallest.program; p != nil && files[".c"] == nil {
 			files[".c"] = []byte(cdriver.Reproducer(p, &c.smallest.fault, c.id))
-			if scenario, err := p.Scenario(); err == nil && len(f.Calls) > 0 && c.smallest.fault.Symptom != "bounds" {
+			if scenario, err := p.Scenario(); err == nil && len(f.Calls) > 0 && len(p.Promises) == 0 && c.smallest.fault.Symptom != "bounds" {
 				var text bytes.Buffer
 				if scenario.WriteText(&text) == nil {
 					files[".jsonl"] = text.Bytes()
@@ -59,7 +44,8 @@ func (s *session) conclude(ctx context.Context) error {
 		if err := s.save(&f, files); err != nil {
 			return err
 		}
-		if s.isKnown(c.id) {
+		if s.isKnown(c) {
+			f.Report = s.reportText(&f)
 			s.report.Known = append(s.report.Known, f)
 			continue
 		}
@@ -67,9 +53,50 @@ func (s *session) conclude(ctx context.Context) error {
 	}
 	if library, real := s.runner.(confirmer); real && ctx.Err() == nil {
 		s.runner.reset() // frees the launcher's slots
-		return s.confirmAll(ctx, library, unknown)
+		if err := s.confirmAll(ctx, library, unknown); err != nil {
+			return err
+		}
 	}
+	for i, c := range unknown {
+		f := &s.report.Failures[i]
+		f.Report = s.reportText(f)
+		if err := s.save(f, map[string][]byte{".md": []byte(f.Report + listing(c.reproducer))}); err != nil {
+			return err
+		}
+	}
+	slices.SortStableFunc(s.report.Failures, func(a, b Failure) int { return cmp.Compare(a.gravity(), b.gravity()) })
 	return nil
+}
+
+// gravity is 0 for the failures that matter most.
+func (f *Failure) gravity() int {
+	if f.Severity == check.Error && f.Basis == Standard {
+		return 0
+	}
+	return 1 + slices.Index([]Basis{Standard, Advice, Disputed}, f.Basis)
+}
+
+// reportText is what a maintainer needs to know of a failure, as Markdown.
+func (s *session) reportText(f *Failure) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "# %s: %s\n\n- Library: %s, on %d ranks\n- Rule: %s", s.report.Target, f.Message, s.report.Target, s.report.Ranks, f.Rule)
+	if f.Section != "" {
+		fmt.Fprintf(&b, " (MPI 5.0, section %s)", f.Section)
+	}
+	fmt.Fprintf(&b, "\n- Basis: %s\n- Needs: %s\n- Expected: %s\n- Got: %s\n",
+		basisTexts[f.Basis], cmp.Or(strings.Join(f.Features, ", "), "nothing special"), f.Expected, f.Got)
+	if f.Reproducer != "" {
+		fmt.Fprintf(&b, "- Reproducer: `%s`, which exits with 0 on a right library%s\n",
+			filepath.Base(f.Reproducer), map[bool]string{true: " and fails on this one"}[f.Confirmed])
+	}
+	return b.String()
+}
+
+func listing(source string) string {
+	if source == "" {
+		return ""
+	}
+	return "\n```" + map[bool]string{true: "fortran", false: "c"}[mpijob.IsFortran(source)] + "\n" + source + "```\n"
 }
 
 // describer is a runner that has more to say of a failure, or other files for it, by their endings.
@@ -77,12 +104,22 @@ type describer interface {
 	annotate(seen *sighting, f *Failure, files map[string][]byte)
 }
 
-func (c *cause) failure() Failure {
+func (c *cause) failure(strict bool) Failure {
 	fault := c.smallest.fault
 	f := Failure{ID: c.id, Index: c.index, Calls: []check.Event{}, Finding: check.Finding{
 		Kind: fault.Kind, Blame: check.Library, Severity: check.Error, Message: fault.Message, Count: c.count,
-		Events: append([]check.Event{}, fault.Events...), Rule: cmp.Or(rules[fault.Symptom], rules[string(fault.Kind)]),
+		Events: append([]check.Event{}, fault.Events...),
 	}}
+	broken := ruleOf(c.smallest)
+	f.Rule, f.Section, f.Basis = broken.text, broken.section, c.basis()
+	f.Expected, f.Got = cmp.Or(fault.Expected, broken.text), cmp.Or(fault.Got, fault.Message)
+	f.Aliases, f.Features = without(slices.Clone(c.aliases), c.id), append([]string{}, c.needs...)
+	if f.Basis != Standard && !strict {
+		f.Severity = check.Warning
+	}
+	if c.repeats {
+		f.saved = encode(c.smallest.Case)
+	}
 	for _, e := range f.Events {
 		f.Ranks = append(f.Ranks, e.Rank)
 	}
@@ -118,11 +155,15 @@ func (s *session) save(f *Failure, files map[string][]byte) error {
 	if err := os.MkdirAll(s.Dir, 0o755); err != nil {
 		return err
 	}
-	for ending, field := range map[string]*string{".c": &f.Reproducer, ".jsonl": &f.Scenario, ".case.json": &f.CaseFile} {
+	for ending, field := range map[string]*string{".c": &f.Reproducer, ".jsonl": &f.Scenario, ".case.json": &f.CaseFile, ".md": &f.ReportFile} {
 		if files[ending] == nil {
 			continue
 		}
-		*field = filepath.Join(s.Dir, fmt.Sprintf("%.200s%s", f.ID, ending))
+		name := fmt.Sprintf("%.200s%s", f.ID, ending)
+		if mpijob.IsFortran(string(files[ending])) {
+			name = strings.TrimSuffix(name, ".c") + ".f90"
+		}
+		*field = filepath.Join(s.Dir, name)
 		if err := atomicfile.Write(*field, func(w io.Writer) error { _, err := w.Write(files[ending]); return err }); err != nil {
 			return err
 		}
@@ -133,44 +174,4 @@ func (s *session) save(f *Failure, files map[string][]byte) error {
 // Failed reports whether any failure is an error.
 func (r *Report) Failed() bool {
 	return slices.ContainsFunc(r.Failures, func(f Failure) bool { return f.Severity == check.Error })
-}
-
-// WriteJUnit writes the report as JUnit XML: a test for the run, a failed one for each error, and a skipped one for each other cause.
-func (r *Report) WriteJUnit(w io.Writer) error {
-	type detail struct {
-		Message string `xml:"message,attr"`
-		Text    string `xml:",chardata"`
-	}
-	type test struct {
-		Class   string  `xml:"classname,attr"`
-		Name    string  `xml:"name,attr"`
-		Failure *detail `xml:"failure"`
-		Skipped *detail `xml:"skipped"`
-	}
-	suite := struct {
-		XMLName  xml.Name `xml:"testsuite"`
-		Name     string   `xml:"name,attr"`
-		Total    int      `xml:"tests,attr"`
-		Failures int      `xml:"failures,attr"`
-		Skipped  int      `xml:"skipped,attr"`
-		Seconds  float64  `xml:"time,attr"`
-		Tests    []test   `xml:"testcase"`
-	}{Name: r.Target, Seconds: r.Seconds, Tests: []test{{Class: "conform", Name: "run"}}}
-	for i, f := range slices.Concat(r.Failures, r.Known) {
-		t, about := test{Class: "conform", Name: f.ID}, &detail{f.Message, fmt.Sprintf("rule: %s\nseed %d, case %d\n%s", f.Rule, r.Seed, f.Index, f.Reproducer)}
-		if i < len(r.Failures) && f.Severity == check.Error {
-			t.Failure = about
-			suite.Failures++
-		} else {
-			t.Skipped = about
-			suite.Skipped++
-		}
-		suite.Tests = append(suite.Tests, t)
-	}
-	suite.Total = len(suite.Tests)
-	text, err := xml.MarshalIndent(suite, "", "  ")
-	if err == nil {
-		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, text)
-	}
-	return err
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand"
 	"path"
@@ -35,6 +36,8 @@ type session struct {
 	report  Report
 	causes  []*cause
 	ended   bool
+	// retried has the known ids whose saved cases have run.
+	retried []string
 	wasAged bool // the job that ran the latest batch had a fault of its age
 }
 
@@ -52,9 +55,13 @@ func Run(ctx context.Context, target Target, options Options) (*Report, error) {
 	defer s.runner.close()
 	s.report.Target, s.profile = s.runner.describe()
 	s.report.Ranks, s.report.EagerLimit, s.profile.Accepts = s.profile.Ranks, s.profile.Thresholds(0)[0], s.accepts
+	maps.Copy(s.report.Untested, s.profile.Lacks)
+	if _, modeled := target.(Mutant); modeled {
+		s.Strict = true // the reference follows the standard's advice
+	}
 	if saved != nil {
 		err = s.runSaved(ctx, saved)
-	} else {
+	} else if err = s.retryKnown(ctx); err == nil {
 		err = s.runGenerated(ctx, start)
 	}
 	if ctx.Err() != nil {
@@ -85,22 +92,36 @@ func newSession(o Options) (s *session, saved *cases.Case, err error) {
 		}
 	}
 	if o.Case != nil {
-		saved = new(cases.Case)
-		decoder := json.NewDecoder(bytes.NewReader(o.Case))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(saved); err != nil {
-			return nil, nil, fmt.Errorf("the case cannot be read: %w", err)
+		if saved, err = readCase(o.Case); err != nil {
+			return nil, nil, err
 		}
-		if err := saved.Validate(); err != nil {
-			return nil, nil, fmt.Errorf("the case cannot be run: %w", err)
+	}
+	for id, text := range o.KnownCases {
+		if _, err := readCase(text); err != nil {
+			return nil, nil, fmt.Errorf("known cause %q: %w", id, err)
 		}
-		saved.Legalize()
 	}
 	if o.Cases == 0 && o.Duration > 0 {
 		o.Cases = math.MaxInt32
 	}
 	o.Cases, o.CaseTimeout, o.Shards = cmp.Or(o.Cases, DefaultCases), cmp.Or(o.CaseTimeout, 2*time.Second), max(o.Shards, 1)
-	return &session{Options: o, report: Report{Seed: o.Seed, Coverage: map[string]int{}, Failures: []Failure{}, Known: []Failure{}}}, saved, nil
+	return &session{Options: o, report: Report{
+		Seed: o.Seed, Coverage: map[string]int{}, Untested: map[string]string{},
+		Failures: []Failure{}, Known: []Failure{}, Mended: []string{}, Unseen: []string{},
+	}}, saved, nil
+}
+
+func readCase(text []byte) (*cases.Case, error) {
+	c, decoder := new(cases.Case), json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(c); err != nil {
+		return nil, fmt.Errorf("the case cannot be read: %w", err)
+	}
+	if err := c.Validate(); err != nil {
+		return nil, fmt.Errorf("the case cannot be run: %w", err)
+	}
+	c.Legalize()
+	return c, nil
 }
 
 // builds reports why a case cannot be run, if it cannot.
@@ -112,29 +133,48 @@ func builds(c *cases.Case) error {
 	return err
 }
 
-func (s *session) accepts(c *cases.Case) bool {
-	skipped := len(s.Skip) > 0 && slices.ContainsFunc(c.Features(0), func(name string) bool { return slices.Contains(s.Skip, name) })
-	return !skipped && builds(c) == nil
+func (s *session) accepts(c *cases.Case) bool { return !s.leavesOut(c, s.Skip) && builds(c) == nil }
+
+// leavesOut reports whether a case has one of some features, or one that the target lacks.
+func (s *session) leavesOut(c *cases.Case, skipped []string) bool {
+	return len(skipped)+len(s.profile.Lacks) > 0 &&
+		slices.ContainsFunc(c.Used(), func(name string) bool { return slices.Contains(skipped, name) || s.profile.Lacks[name] != "" })
 }
 
 // generate returns the case of an index. It depends on no other case, so shards add up to the whole.
 func (s *session) generate(index int) *cases.Case {
+	if c := cases.Required(s.profile, index); c != nil {
+		return c
+	}
 	source := rand.NewSource(int64(s.Seed*0x9e3779b97f4a7c15>>1) + int64(index))
 	c, _ := cases.Gen(s.profile)(&gopter.GenParameters{Rng: rand.New(source)}).Retrieve()
 	return c.(*cases.Case)
 }
 
-func (s *session) runSaved(ctx context.Context, c *cases.Case) error {
+// unfit says why the target cannot run a saved case, if it cannot.
+func (s *session) unfit(c *cases.Case) error {
 	if c.Ranks != s.profile.Ranks {
 		return fmt.Errorf("the case needs %d ranks, and the target has %d", c.Ranks, s.profile.Ranks)
 	}
 	for _, e := range c.Episodes {
-		if !slices.Contains(s.profile.Kinds, e.Kind) {
+		if !s.profile.Runs(e.Kind) {
 			return fmt.Errorf("%s cannot run an episode of kind %s", s.report.Target, e.Kind)
+		}
+	}
+	for _, name := range c.Used() {
+		if reason := s.profile.Lacks[name]; reason != "" {
+			return fmt.Errorf("the case needs %s, and %s", name, reason)
 		}
 	}
 	if err := builds(c); err != nil {
 		return fmt.Errorf("the case cannot be run: %w", err)
+	}
+	return nil
+}
+
+func (s *session) runSaved(ctx context.Context, c *cases.Case) error {
+	if err := s.unfit(c); err != nil {
+		return err
 	}
 	_, err := s.runBatch(ctx, []*cases.Case{c}, []int{0})
 	return err
@@ -184,7 +224,7 @@ func (s *session) runGenerated(ctx context.Context, start time.Time) error {
 }
 
 func (s *session) finished() bool {
-	return s.First && slices.ContainsFunc(s.causes, func(c *cause) bool { return !s.isKnown(c.id) })
+	return s.First && slices.ContainsFunc(s.causes, func(c *cause) bool { return !s.isKnown(c) })
 }
 
 // runBatch runs cases and explains their faults. It returns how many it got through.
@@ -196,12 +236,11 @@ func (s *session) runBatch(ctx context.Context, batch []*cases.Case, indices []i
 	}
 	for i, o := range outcomes {
 		s.report.Cases++
-		var used []string
-		for episode := range batch[i].Episodes {
-			used = append(used, batch[i].Features(episode)...)
+		if len(o.faults) > 0 && o.faults[0].Kind == plan.Untested {
+			s.report.Untested[batch[i].Episodes[0].Call] = "the job was refused the threads or the memory that it needs"
+			continue
 		}
-		slices.Sort(used)
-		for _, name := range slices.Compact(used) {
+		for _, name := range batch[i].Used() {
 			s.report.Coverage[name]++
 		}
 		for _, f := range o.faults {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leanovate/gopter"
+
 	"github.com/rndv-project/rndv/internal/gen/cases"
 	"github.com/rndv-project/rndv/internal/gen/plan"
 	"github.com/rndv-project/rndv/ref/check"
@@ -26,12 +28,13 @@ func encode(c *cases.Case) string {
 }
 
 // again runs cases, and returns the first that shows the same symptom, and how many it got through.
+// A fault without a symptom stands for any that ends the job.
 func (s *session) again(ctx context.Context, batch []*cases.Case, like plan.Fault, patience time.Duration) (*sighting, int, error) {
 	outcomes, err := s.runner.run(ctx, batch, patience)
 	_, oneDefect := s.runner.(modelRunner) // so every symptom has the same cause
 	for i, o := range outcomes {
 		for _, f := range o.faults {
-			if oneDefect || f.Kind == like.Kind && f.Symptom == like.Symptom {
+			if oneDefect || f.Kind == like.Kind && f.Symptom == like.Symptom || like.Symptom == "" && f.Fatal {
 				return &sighting{batch[i], f, o.program}, i + 1, nil
 			}
 		}
@@ -53,49 +56,57 @@ func (s *session) shrink(ctx context.Context, seen sighting) (_ sighting, repeat
 		}
 		tries /= 4
 		if found == nil {
-			s.runner.reset()
-			return seen, false, nil
+			// What a library sets up on first use may hide a fault ever after.
+			if _, repeats, err = s.inFreshJob(ctx, seen); !repeats {
+				return seen, false, err
+			}
+			tries = 1
 		}
 	}
-	if best, err = s.descend(ctx, seen, tries); err != nil {
+	if best, err = s.descend(ctx, seen, seen.fault, tries, cases.Shrinker); err != nil {
 		return seen, false, err
 	}
 	// The model is deterministic, but a smaller case meets its random faults at other places.
 	const fewCalls = 8
 	_, modeled := s.runner.(modelRunner)
 	for tries = 4; modeled && best.program.Calls() > fewCalls && tries <= mostTries*8; tries *= 4 {
-		if best, err = s.descend(ctx, best, tries); err != nil {
+		if best, err = s.descend(ctx, best, seen.fault, tries, cases.Shrinker); err != nil {
 			return seen, false, err
 		}
 	}
 	if !seen.fault.Fatal {
 		return best, true, nil
 	}
-	// Haste, or the damage that an earlier case did, may have passed for the fault. A fresh job decides.
-	for _, candidate := range []sighting{best, seen} {
+	return s.inFreshJob(ctx, best, seen)
+}
+
+// inFreshJob returns the first of some sightings that ends a fresh job, or else the last.
+// Haste, or the damage that an earlier case did, may have passed for their fault.
+func (s *session) inFreshJob(ctx context.Context, candidates ...sighting) (_ sighting, repeats bool, err error) {
+	for _, candidate := range candidates {
 		s.runner.reset()
-		if found, _, err := s.again(ctx, []*cases.Case{candidate.Case}, seen.fault, s.CaseTimeout); found != nil || err != nil {
-			if err != nil {
-				return seen, false, err
-			}
+		found, _, err := s.again(ctx, []*cases.Case{candidate.Case}, candidate.fault, s.CaseTimeout)
+		if err != nil {
+			return candidate, false, err
+		} else if found != nil {
 			return *found, true, nil
 		}
 	}
-	return seen, false, nil
+	return candidates[len(candidates)-1], false, nil
 }
 
 // descend takes the first smaller case that shows the symptom in some tries, until there is none.
-func (s *session) descend(ctx context.Context, best sighting, tries int) (sighting, error) {
+func (s *session) descend(ctx context.Context, best sighting, like plan.Fault, tries int, shrinker gopter.Shrinker) (sighting, error) {
 	const together = 8 // candidates in one batch
 	tried, deadline := map[string]bool{encode(best.Case): true}, time.Now().Add(shrinkTime)
 	var batch []*cases.Case
-	for next := cases.Shrinker(best.Case); time.Now().Before(deadline); {
+	for next := shrinker(best.Case); time.Now().Before(deadline); {
 		for len(batch) < together*tries {
 			value, more := next()
 			if !more {
 				break
 			}
-			if c := value.(*cases.Case); !tried[encode(c)] && (best.fault.Fatal || !s.isDoomed(c)) {
+			if c := value.(*cases.Case); !tried[encode(c)] && (best.fault.Fatal || !s.isDoomed(c)) && !s.leavesOut(c, nil) {
 				for luck := range uint64(tries) {
 					try := *c
 					try.Luck += luck
@@ -106,7 +117,7 @@ func (s *session) descend(ctx context.Context, best sighting, tries int) (sighti
 		if len(batch) == 0 {
 			break
 		}
-		found, done, err := s.again(ctx, batch, best.fault, min(s.CaseTimeout, hastyTimeout))
+		found, done, err := s.again(ctx, batch, like, min(s.CaseTimeout, hastyTimeout))
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return best, err
 		}
@@ -115,7 +126,7 @@ func (s *session) descend(ctx context.Context, best sighting, tries int) (sighti
 		}
 		batch = batch[done:]
 		if found != nil && sameType(*found, best) {
-			best, batch, next = *found, nil, cases.Shrinker(found.Case)
+			best, batch, next = *found, nil, shrinker(found.Case)
 		}
 	}
 	return best, nil
@@ -126,5 +137,5 @@ func sameType(a, b sighting) bool {
 	if a.fault.Kind != check.Datatype {
 		return true
 	}
-	return a.program.Types[a.fault.Type].Spec.Name == b.program.Types[b.fault.Type].Spec.Name
+	return a.faultyType().Name == b.faultyType().Name
 }

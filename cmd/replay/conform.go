@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -13,7 +13,6 @@ import (
 
 	"github.com/rndv-project/rndv/internal/host/textfile"
 	"github.com/rndv-project/rndv/proptest"
-	"github.com/rndv-project/rndv/ref/check"
 )
 
 func init() {
@@ -31,6 +30,8 @@ type conformCommand struct {
 	Shard        shard         `placeholder:"i/n" help:"Run one of n parts."`
 	Skip         []string      `placeholder:"FEATURE" help:"Leave a feature out of every case."`
 	Known        string        `placeholder:"FILE" help:"Set aside the causes whose ids this file lists, one a line."`
+	WriteKnown   string        `placeholder:"FILE" help:"Write the causes found, for --known."`
+	Strict       bool          `help:"Make an error of what breaks only advice, or is disputed."`
 	Case         string        `placeholder:"FILE" help:"Run one saved case."`
 	CaseTimeout  time.Duration `default:"2s" help:"Take a case to hang after this long."`
 	First        bool          `help:"Stop at the first failure."`
@@ -38,6 +39,7 @@ type conformCommand struct {
 	ARMCIFlags   string        `name:"armci-flags" default:"-larmci" placeholder:"FLAGS" help:"What links ARMCI: --armci-flags=-larmci-mpich."`
 	Output       string        `short:"o" default:"conform-failures" placeholder:"DIR" help:"Where reproducers go."`
 	MPICC        string        `name:"mpicc" placeholder:"CC" help:"The library's compiler wrapper."`
+	MPIFort      string        `name:"mpifort" placeholder:"FC" help:"Its wrapper for Fortran (the one beside --mpicc)."`
 	Dir          string        `placeholder:"DIR" help:"A folder that every rank can write, for a job on several nodes."`
 	Ranks        int           `default:"3" placeholder:"N" help:"With --export: how many ranks the cases have."`
 	JUnit        string        `name:"junit" placeholder:"FILE" help:"Also write the report as JUnit XML."`
@@ -103,7 +105,7 @@ func (c *conformCommand) Run() error {
 func (c *conformCommand) options() (o proptest.Options, err error) {
 	o = proptest.Options{
 		Cases: c.Cases, Seed: c.Seed, Duration: c.Duration, CaseTimeout: c.CaseTimeout, Shard: c.Shard.number, Shards: c.Shard.of,
-		Skip: c.Skip, First: c.First || c.Mutant != "", Dir: c.Output,
+		Skip: c.Skip, Strict: c.Strict, First: c.First || c.Mutant != "", Dir: c.Output,
 	}
 	if c.Case != "" {
 		text, err := textfile.Read(c.Case)
@@ -117,16 +119,13 @@ func (c *conformCommand) options() (o proptest.Options, err error) {
 		if err != nil {
 			return o, err
 		}
-		for line := range strings.FieldsFuncSeq(strings.ToLower(text), func(r rune) bool { return r == '\n' || r == '\r' }) {
-			line, _, _ = strings.Cut(line, "#")
-			o.Known = append(o.Known, strings.Fields(line)...)
-		}
+		o.Known, o.KnownCases = proptest.ReadKnown(text)
 	}
 	return o, nil
 }
 
 func (c *conformCommand) target() (proptest.Target, error) {
-	library := proptest.Library{Launcher: c.Launcher, MPICC: c.MPICC, Shared: c.Dir}
+	library := proptest.Library{Launcher: c.Launcher, MPICC: c.MPICC, MPIFort: c.MPIFort, Shared: c.Dir}
 	switch {
 	case c.ARMCI && len(c.Launcher) == 0:
 		return nil, errors.New("--armci needs a launcher")
@@ -142,12 +141,18 @@ func (c *conformCommand) target() (proptest.Target, error) {
 }
 
 func (c *conformCommand) write(r *proptest.Report) error {
-	if c.JUnit != "" {
+	for _, out := range []struct {
+		path  string
+		write func(io.Writer) error
+	}{{c.JUnit, r.WriteJUnit}, {c.WriteKnown, r.WriteKnown}} {
 		var text bytes.Buffer
-		if err := r.WriteJUnit(&text); err != nil {
+		if out.path == "" {
+			continue
+		}
+		if err := out.write(&text); err != nil {
 			return err
 		}
-		if err := writeOutput(c.JUnit, text.Bytes()); err != nil {
+		if err := writeOutput(out.path, text.Bytes()); err != nil {
 			return err
 		}
 	}
@@ -156,59 +161,4 @@ func (c *conformCommand) write(r *proptest.Report) error {
 		return nil
 	}
 	return printValue(r)
-}
-
-func printConformance(r *proptest.Report) {
-	var findings []check.Finding
-	for i := range r.Failures {
-		printFailure(&r.Failures[i], r.Seed)
-		findings = append(findings, r.Failures[i].Finding)
-	}
-	const columns = 5
-	var rows [][]string
-	for names := range slices.Chunk(slices.Sorted(maps.Keys(r.Coverage)), columns) {
-		var row []string
-		for _, name := range names {
-			row = append(row, name, grouped(r.Coverage[name]))
-		}
-		rows = append(rows, row)
-	}
-	say("Cases that used each feature:")
-	printTable(rows)
-	fmt.Fprintln(stdout)
-	for _, f := range r.Known {
-		labelled(cyan, "known", fmt.Sprintf("%s (%s)", f.ID, counted(f.Count, "time")))
-	}
-	if r.Avoided > 0 {
-		labelled(cyan, "avoided", counted(r.Avoided, "exchange")+" that had all that a crash, hang or stray write needs")
-	}
-	if r.Stopped != "" {
-		labelled(yellow, "stopped early", r.Stopped)
-	}
-	fmt.Fprintf(stdout, "%s: %s, %s in %.1f s, seed %d\n", tallyOf(findings), plain(r.Target), counted(r.Cases, "case"), r.Seconds, r.Seed)
-}
-
-func printFailure(f *proptest.Failure, seed uint64) {
-	const longest = 16 // calls of a shrunk case that are worth reading
-	shown := f.Finding
-	shown.Count, shown.Blame, shown.Ranks = 0, "", nil
-	if len(f.Calls) > 0 && len(f.Calls) <= longest {
-		shown.Events = slices.Clone(f.Calls)
-	}
-	for i := range shown.Events {
-		e := &shown.Events[i]
-		e.Source = " "
-		if slices.ContainsFunc(f.Events, func(at check.Event) bool { return at.Rank == e.Rank && at.Index == e.Index }) {
-			e.Source = "← here"
-		}
-	}
-	printFinding(&shown, "")
-	labelled(cyan, "id", fmt.Sprintf("%s (%s, first in case %d of seed %d)", f.ID, counted(f.Count, "time"), f.Index, seed))
-	if f.Confirmed {
-		labelled(green, "reproducer", f.Reproducer+", which fails on this library")
-	} else if f.Reproducer != "" {
-		labelled(green, "reproducer", f.Reproducer)
-	}
-	labelled(green, "run it again", "--case "+shellWord(f.CaseFile))
-	fmt.Fprintln(stdout)
 }

@@ -9,6 +9,10 @@ package cases
 import (
 	"cmp"
 	"slices"
+
+	"github.com/rndv-project/rndv/internal/gen/operand"
+	"github.com/rndv-project/rndv/internal/gen/promises"
+	"github.com/rndv-project/rndv/internal/mpi"
 )
 
 // Case is one test program.
@@ -35,7 +39,17 @@ const (
 	Collective = "collective" // Call names it
 	Queues     = "queues"     // steps for a matching engine
 	OneSided   = "armci"      // ARMCI operations
+
+	Isolation   = "isolation"   // the same call on Comm and on Other; Call is "envelopes" or "broadcasts"
+	Partitioned = "partitioned" // Call marks the partitions ready
+	Window      = "window"      // Call makes it, and each message is an access
+	File        = "file"        // Call writes through a view, and its twin reads back
+	Promise     = "promise"     // Call names a test of package promises
 )
+
+var kinds = []string{
+	Exchange, Race, Restart, Ring, Cancel, Null, Pack, Collective, Queues, OneSided, Isolation, Partitioned, Window, File, Promise,
+}
 
 // Episode is one self-contained part of a case.
 type Episode struct {
@@ -58,6 +72,35 @@ type Episode struct {
 	Steps       []Step `json:"steps,omitempty"`
 	// Accesses holds a seed for each part of an ARMCI episode.
 	Accesses []uint32 `json:"accesses,omitempty"`
+
+	// Operand is the type of a reduction, an accumulate or a file's view. A reduction without one is of unsigned bit patterns.
+	Operand string `json:"operand,omitempty"`
+	Inexact bool   `json:"inexact,omitempty"` // the operands' results are rounded
+	Draw    uint16 `json:"draw,omitempty"`    // seeds the operands, or a promise's choices
+	Other   string `json:"other,omitempty"`   // one of Comms
+	// Again starts a persistent or partitioned request twice, or makes each atomic access twice.
+	Again      bool `json:"again,omitempty"`
+	Persistent bool `json:"persistent,omitempty"`
+	LargeCount bool `json:"large_count,omitempty"` // calls are in that form, where they have one
+	// Wildcard has a receive from any source with any tag pending across a collective.
+	Wildcard bool `json:"wildcard,omitempty"`
+	// SendCuts and RecvCuts are one less than the numbers of partitions.
+	SendCuts int  `json:"send_cuts,omitempty"`
+	RecvCuts int  `json:"recv_cuts,omitempty"`
+	Parrived bool `json:"parrived,omitempty"`
+	// Interleaved has the ranks' views of a file take turns.
+	Interleaved bool `json:"interleaved,omitempty"`
+	Epoch
+}
+
+// Epoch is how a window is used.
+type Epoch struct {
+	Sync     string `json:"sync,omitempty"` // one of Syncs
+	Asserts  bool   `json:"asserts,omitempty"`
+	Everyone bool   `json:"everyone,omitempty"` // each rank makes each access
+	Reuse    bool   `json:"reuse,omitempty"`    // origin buffers are overwritten as soon as they may be
+	Units    bool   `json:"units,omitempty"`    // displacement units are over 1, and differ between ranks
+	OddSize  bool   `json:"odd_size,omitempty"` // the window's size is no multiple of 16
 }
 
 // Message is a send, and the receive that must get it.
@@ -78,6 +121,10 @@ type Message struct {
 	// A missing type is the other side's signature without gaps, or else bytes.
 	SendType *Type `json:"send_type,omitempty"`
 	RecvType *Type `json:"recv_type,omitempty"`
+	// Access is one of Accesses. Its origin has SendType and its target RecvType. Those
+	// of an accumulate or a file are layouts of chars, each of which stands for an Operand.
+	Access  string `json:"access,omitempty"`
+	Request bool   `json:"request,omitempty"` // the access is request-based
 }
 
 // Step is one call of a matching engine. A cancel's Target is the index of a post.
@@ -91,20 +138,51 @@ type Step struct {
 
 // The choices that fields have, besides "".
 var (
-	Comms         = []string{"dup", "reversed", "subset", "inter", "overtaking"}
+	Comms         = slices.Concat(basicComms, otherComms, Topologies)
 	Modes         = []string{"bsend", "ssend", "rsend"}
 	SendStyles    = []string{"isend", "send-init", "request-free"}
 	ReceiveStyles = []string{"irecv", "recv-init", "probe", "iprobe", "mprobe", "improbe"}
 	Completions   = []string{"test", "get-status", "waitall", "testall", "waitany", "testany", "waitsome", "testsome"}
-	Ops           = []string{"prod", "max", "min", "band", "bor", "bxor", "user"}
-	Reductions    = []string{"reduce", "allreduce", "reduce_scatter", "reduce_scatter_block", "scan", "exscan"}
-	Collectives   = append([]string{
-		"barrier", "bcast", "gather", "gatherv", "scatter", "scatterv", "allgather",
-		"allgatherv", "alltoall", "alltoallv", "alltoallw",
-	}, Reductions...)
-	calls = map[string][]string{Ring: {"sendrecv", "sendrecv_replace"},
-		Cancel: {"unmatched", "receive", "send"}, Collective: Collectives}
+	Ops           = []string{"prod", "max", "min", "band", "bor", "bxor", "user", "land", "lor", "lxor", "maxloc", "minloc", "replace", "no_op"}
+	basicOps      = Ops[:7:7]
 )
+
+// The choices of fields that must have one, each from its plainest.
+var (
+	Reductions      = []string{"reduce", "allreduce", "reduce_scatter", "reduce_scatter_block", "scan", "exscan"}
+	redistributions = []string{"gather", "gatherv", "scatter", "scatterv", "allgather", "allgatherv", "alltoall", "alltoallv", "alltoallw"}
+	Neighborhoods   = []string{"neighbor_allgather", "neighbor_allgatherv", "neighbor_alltoall", "neighbor_alltoallv", "neighbor_alltoallw"}
+	Collectives     = slices.Concat([]string{"barrier", "bcast"}, redistributions, Reductions, Neighborhoods)
+	Accesses        = []string{"put", "get", "accumulate", "get_accumulate", "fetch_and_op", "compare_and_swap"}
+	// Syncs has the active ones first. A flush is made under MPI_Win_lock_all.
+	Syncs = []string{"fence", "pscw", "pscw-test", "lock", "lock-exclusive", "lock-all", "flush", "flush-all", "flush-local", "flush-local-all"}
+	calls = map[string][]string{
+		Ring: {"sendrecv", "sendrecv_replace"}, Cancel: {"unmatched", "receive", "send"}, Collective: Collectives,
+		Isolation: {"envelopes", "broadcasts"}, Partitioned: {"pready", "pready_range", "pready_list"},
+		Window: {"win_create", "win_allocate", "win_allocate_shared", "win_create_dynamic"},
+		File:   fileWrites(), Promise: promises.Names(),
+	}
+)
+
+func fileWrites() (names []string) {
+	for row := range mpi.Everything {
+		if row.Object == "file" && row.On(mpi.Send)&mpi.Buffer != 0 {
+			names = append(names, row.Text)
+		}
+	}
+	return names
+}
+
+// Passive reports whether the target takes no part in the synchronization.
+func (e Epoch) Passive() bool { return slices.Index(Syncs, e.Sync) >= slices.Index(Syncs, "lock") }
+
+// Accumulates reports whether an access is one of 12.3.4.
+func (m Message) Accumulates() bool { return slices.Contains(Accesses[2:], m.Access) }
+
+// Operation returns the episode's operator on its Operand, which it must have.
+func (e *Episode) Operation() operand.Operation {
+	return operand.Operation{Type: operand.Named(e.Operand), Op: cmp.Or(e.Op, "sum"), Inexact: e.Inexact}
+}
 
 // Clone returns a copy that shares only types, which are never changed.
 func (c *Case) Clone() *Case {
@@ -115,22 +193,6 @@ func (c *Case) Clone() *Case {
 		e.Messages, e.Steps, e.Accesses = slices.Clone(e.Messages), slices.Clone(e.Steps), slices.Clone(e.Accesses)
 	}
 	return &d
-}
-
-// Members returns the world ranks of a communicator, in its order. An
-// inter-communicator has the first of them on one side, and the rest on the other.
-func Members(comm string, ranks int) []int {
-	members := make([]int, ranks)
-	for i := range members {
-		members[i] = i
-	}
-	switch {
-	case comm == "reversed":
-		slices.Reverse(members)
-	case comm == "subset" && ranks > 2:
-		return members[1:]
-	}
-	return members
 }
 
 // Ends returns the world ranks of a message's sender and receiver. They are one if From is -1.

@@ -13,17 +13,32 @@ import (
 type Profile struct {
 	Ranks int
 	Kinds []string // a kind that is listed twice is twice as likely
+	// Whole adds what the kinds of MPIKinds have beyond MPI 3's messages and collectives of integers on plain communicators.
+	Whole bool
+	// Promises says that it runs C, and so the tests of package promises.
+	Promises bool
+	// Lacks says, by feature, why the target cannot be given it.
+	Lacks map[string]string
 	// Thresholds returns the sizes at which the target changes its protocol, the eager limit first.
 	Thresholds func(seed uint64) []int64
 	// Accepts reports whether a case of one episode is wanted, and its types fit each other.
 	Accepts func(*Case) bool
 }
 
-// MPIKinds is the mixture of episodes for a whole library.
+// Runs reports whether the target has a kind of episode.
+func (p Profile) Runs(kind string) bool {
+	return slices.Contains(p.Kinds, kind) || kind == Promise && p.Promises
+}
+
+// MPIKinds is a mixture of messages and collectives.
 var MPIKinds = []string{
 	Exchange, Exchange, Exchange, Exchange, Exchange, Exchange, Race, Race, Restart, Ring,
 	Cancel, Null, Pack, Pack, Collective, Collective, Collective,
 }
+
+// WholeKinds adds the rest of MPI. Files are slow, and so rare.
+var WholeKinds = slices.Concat(MPIKinds, MPIKinds, slices.Repeat([]string{Collective}, 8), slices.Repeat([]string{Window}, 6),
+	[]string{Isolation, Isolation, Partitioned, Partitioned, File})
 
 // Gen returns a gopter generator of *Case, with its shrinker.
 func Gen(p Profile) gopter.Gen {
@@ -36,11 +51,16 @@ type generator struct {
 	*rand.Rand
 	thresholds []int64
 	enabled    map[string]bool
+	whole      bool
+}
+
+func newGenerator(p Profile, seed uint64) *generator {
+	return &generator{Rand: rand.New(rand.NewPCG(seed, 6)), thresholds: p.Thresholds(seed), enabled: map[string]bool{}, whole: p.Whole}
 }
 
 // Generate returns the case of a seed.
 func Generate(p Profile, seed uint64) *Case {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 6)), thresholds: p.Thresholds(seed), enabled: map[string]bool{}}
+	g := newGenerator(p, seed)
 	c := &Case{Ranks: p.Ranks, Seed: seed, EagerLimit: g.thresholds[0]}
 	const attempts = 200
 	for want, left := 1+g.IntN(4), attempts; len(c.Episodes) < want && left > 0; left-- {
@@ -96,16 +116,18 @@ func (g *generator) episode(kind string) Episode {
 		Late:       g.uses("late"), HighTags: g.uses("high-tags"),
 	}
 	if g.on("comms") {
-		e.Comm = g.choice(Comms)
+		e.Comm = g.choice(basicComms)
 	}
-	if names := calls[kind]; names != nil {
+	if names := calls[kind]; kind == Collective {
+		e.Call = pick(g, names[:len(names)-len(Neighborhoods)])
+	} else if names != nil {
 		e.Call = pick(g, names)
 	}
 	n := 1
 	switch kind {
 	case Collective:
 		e.Nonblocking, e.InPlace, e.Op = g.uses("nonblocking"), g.uses("in-place"),
-			g.choice(append(slices.Clone(Ops), "user", "user", "user"))
+			g.choice(append(basicOps, "user", "user", "user"))
 	case Pack:
 		if g.uses("fragments") {
 			e.Fragment = 1 + g.Int64N(1<<g.IntN(8))
@@ -122,6 +144,9 @@ func (g *generator) episode(kind string) Episode {
 	if kind == Exchange && g.IntN(100) == 0 {
 		m := &e.Messages[0]
 		m.Bytes, m.SendType, m.RecvType = 6<<20+g.Int64N(3<<20), nil, nil
+	}
+	if g.whole {
+		g.widen(&e)
 	}
 	return e
 }

@@ -4,15 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/rndv-project/rndv/internal/gen/operand"
 )
 
 // The limits of a case.
 const (
-	MaxRanks    = 256
-	MaxBytes    = 16 << 20
-	maxEpisodes = 32
-	maxMessages = 48
-	maxSteps    = 4096
+	MaxRanks      = 256
+	MaxBytes      = 16 << 20
+	maxEpisodes   = 32
+	maxMessages   = 48
+	maxSteps      = 4096
+	maxPartitions = 8
 	// TagsPerEpisode keeps episodes apart: each has that many tags of its own.
 	TagsPerEpisode = 200
 )
@@ -39,9 +42,10 @@ func oneOf(field, value string, choices []string) error {
 
 func (e *Episode) validate() error {
 	problems := []error{
-		oneOf("kind", e.Kind, []string{Exchange, Race, Restart, Ring, Cancel, Null, Pack, Collective, Queues, OneSided}),
+		oneOf("kind", e.Kind, kinds),
 		oneOf("call", e.Call, calls[e.Kind]), oneOf("comm", e.Comm, Comms), oneOf("completion", e.Completion, Completions),
 		oneOf("arrival", e.Arrival, []string{"expected", "unexpected"}), oneOf("op", e.Op, Ops),
+		oneOf("operand", e.Operand, operand.Names()), oneOf("other", e.Other, Comms), oneOf("sync", e.Sync, Syncs),
 	}
 	require := func(ok bool, text string) {
 		if !ok {
@@ -49,12 +53,13 @@ func (e *Episode) validate() error {
 		}
 	}
 	require(e.Kind != "" && (e.Call != "" || calls[e.Kind] == nil), "its kind or call is missing")
-	require(len(e.Messages) > 0 || e.Kind == Queues || e.Kind == OneSided, "it has no message")
+	require(len(e.Messages) > 0 || e.Kind == Queues || e.Kind == OneSided || e.Kind == Promise, "it has no message")
 	require(len(e.Messages) <= maxMessages && len(e.Steps) <= maxSteps && len(e.Accesses) <= maxMessages, "it is too long")
-	require(e.To >= 0 && e.Fragment >= 0, "a number is negative")
+	require(e.To >= 0 && e.Fragment >= 0 && min(e.SendCuts, e.RecvCuts) >= 0, "a number is negative")
+	require(max(e.SendCuts, e.RecvCuts) < maxPartitions, "it has too many partitions")
 	for _, m := range e.Messages {
 		problems = append(problems, oneOf("mode", m.Mode, Modes), oneOf("send", m.Send, SendStyles),
-			oneOf("receive", m.Receive, ReceiveStyles))
+			oneOf("receive", m.Receive, ReceiveStyles), oneOf("access", m.Access, Accesses))
 		require(m.Bytes >= 0 && max(m.Bytes, m.Slack, -m.Slack) <= MaxBytes && m.Tag >= 0 &&
 			m.Tag < TagsPerEpisode/2, "a size or tag is out of range")
 	}
@@ -79,10 +84,19 @@ func (c *Case) Legalize() {
 			if e.Comm == "inter" {
 				m.From = max(m.From, 0)
 			}
+			if e.Kind != Window {
+				m.Access, m.Request = "", false
+			}
 		}
 		switch e.Kind {
 		case Exchange, Race:
+			*e = Episode{Kind: e.Kind, Comm: e.Comm, To: e.To, Messages: e.Messages, Arrival: e.Arrival,
+				Completion: e.Completion, Late: e.Late, HighTags: e.HighTags, LargeCount: e.LargeCount}
 			e.legalizeExchange(c.Ranks)
+		case Window:
+			e.legalizeWindow()
+		case Promise:
+			*e = Episode{Kind: e.Kind, Call: e.Call, Draw: e.Draw}
 		case Queues, OneSided:
 		default:
 			e.legalizeSingle()
@@ -94,7 +108,7 @@ func (e *Episode) legalizeSingle() {
 	m := e.Messages[0]
 	plain := Message{Elements: m.Elements && e.Kind == Ring, Bytes: m.Bytes,
 		Slack: m.Slack, SendType: m.SendType, RecvType: m.RecvType}
-	kept := Episode{Kind: e.Kind, Call: e.Call, Comm: e.Comm, To: e.To}
+	kept := Episode{Kind: e.Kind, Call: e.Call, Comm: e.Comm, To: e.To, LargeCount: e.LargeCount}
 	switch e.Kind {
 	case Restart:
 		kept.Completion, plain.From = e.Completion, m.From
@@ -106,29 +120,22 @@ func (e *Episode) legalizeSingle() {
 	case Null:
 		kept.Completion, plain.Receive = e.Completion, m.Receive
 	case Pack:
-		kept.Comm, kept.To, kept.Fragment, plain.Slack = "", 0, e.Fragment, 0
+		kept.Comm, kept.To, kept.Fragment, kept.LargeCount, plain.Slack = "", 0, e.Fragment, false, 0
 	case Ring:
 		if e.Call == "sendrecv_replace" {
 			plain.RecvType, plain.Slack = nil, 0
 		}
 	case Collective:
-		plain.Slack = 0
-		kept.Nonblocking = e.Nonblocking
-		if e.Nonblocking {
-			kept.Completion, kept.Late = e.Completion, e.Late
-		}
-		kept.InPlace = e.InPlace && e.Call != "barrier" && e.Call != "bcast"
-		if reduces := slices.Contains(Reductions, e.Call); reduces || e.Call == "barrier" {
-			plain.SendType, plain.RecvType = nil, nil
-			if reduces {
-				kept.Op = e.Op
-			}
-			if kept.Op == "user" && m.SendType != nil {
-				plain.SendType = Spaced
-			}
-		}
+		kept.legalizeCollective(e, &plain)
+	case Isolation:
+		kept.legalizeIsolation(e, &plain)
+	case Partitioned:
+		kept.SendCuts, kept.RecvCuts, kept.Parrived, kept.Again, kept.LargeCount = e.SendCuts, e.RecvCuts, e.Parrived, e.Again, false
+		kept.Completion, plain.From, plain.Slack = e.Completion, max(m.From, 0), 0
+	case File:
+		kept.legalizeFile(e, &plain)
 	}
-	if kept.Comm == "inter" && (e.Kind == Ring || e.Kind == Collective) || kept.Comm == "overtaking" {
+	if kept.Comm == "inter" && e.Kind == Ring || kept.Comm == "overtaking" {
 		kept.Comm = "dup"
 	}
 	kept.Messages = []Message{plain}

@@ -2,6 +2,7 @@ package cases
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/leanovate/gopter"
@@ -14,15 +15,39 @@ const smallSize = 8
 func Shrinker(value any) gopter.Shrink {
 	s := &shrinker{from: value.(*Case)}
 	s.listEdits()
-	return func() (any, bool) {
-		if len(s.edits) == 0 {
-			return nil, false
-		}
+	return s.next
+}
+
+// next never offers a misaligned type in place of none, since a fault that needs one is disputed.
+func (s *shrinker) next() (any, bool) {
+	for len(s.edits) > 0 {
 		c := s.from.Clone()
 		s.edits[0](c)
 		s.edits = s.edits[1:]
-		c.Legalize()
-		return c, true
+		if c.Legalize(); !c.isMisaligned() || s.from.isMisaligned() {
+			return c, true
+		}
+	}
+	return nil, false
+}
+
+func (c *Case) isMisaligned() (misaligned bool) {
+	for t := range c.types {
+		misaligned = misaligned || IsMisaligned((*t).Spec)
+	}
+	return misaligned
+}
+
+// types yields the place of each type that the case has.
+func (c *Case) types(yield func(**Type) bool) {
+	for _, e := range c.Episodes {
+		for i := range e.Messages {
+			for _, t := range []**Type{&e.Messages[i].SendType, &e.Messages[i].RecvType} {
+				if *t != nil && !yield(t) {
+					return
+				}
+			}
+		}
 	}
 }
 
@@ -65,6 +90,15 @@ func (s *shrinker) listEdits() {
 		}
 	}
 	shorten(s, func(c *Case) *[]Episode { return &c.Episodes }, nil)
+	for way := 0; way < 3 && s.from.isMisaligned(); way++ {
+		s.add(func(c *Case) {
+			for t := range c.types {
+				if IsMisaligned((*t).Spec) {
+					*t = &Type{alignedSpecs((*t).Spec)[way]}
+				}
+			}
+		})
+	}
 	for i := range s.from.Episodes {
 		s.editEpisode(func(c *Case) *Episode { return &c.Episodes[i] })
 	}
@@ -75,11 +109,12 @@ func (s *shrinker) editEpisode(e func(*Case) *Episode) {
 		for _, keepTypes := range []bool{false, true} {
 			s.add(func(c *Case) {
 				old := e(c)
-				m := Message{Bytes: old.Messages[i].Bytes, Slack: old.Messages[i].Slack}
+				m := Message{Bytes: old.Messages[i].Bytes, Slack: old.Messages[i].Slack, Access: old.Messages[i].Access}
 				if keepTypes {
 					m.SendType, m.RecvType, m.Elements = old.Messages[i].SendType, old.Messages[i].RecvType, old.Messages[i].Elements
 				}
-				*old = Episode{Kind: old.Kind, Call: old.Call, To: old.To, InPlace: old.InPlace, Op: old.Op, Messages: []Message{m}}
+				*old = Episode{Kind: old.Kind, Call: old.Call, To: old.To, InPlace: old.InPlace, Op: old.Op, Messages: []Message{m},
+					Operand: old.Operand, Draw: old.Draw, Epoch: Epoch{Sync: old.Sync}}
 			})
 		}
 	}
@@ -103,6 +138,7 @@ func (s *shrinker) editEpisode(e func(*Case) *Episode) {
 		reset(s, func(c *Case) *int32 { return &e(c).Steps[i].Source })
 		reset(s, func(c *Case) *int32 { return &e(c).Steps[i].Tag })
 	}
+	reset(s, func(c *Case) *uint16 { return &e(c).Draw })
 	if len(old.Messages) == 0 {
 		return
 	}
@@ -112,6 +148,7 @@ func (s *shrinker) editEpisode(e func(*Case) *Episode) {
 			s.add(func(c *Case) {
 				*e(c) = Episode{Kind: kind, To: old.To, Comm: old.Comm, Arrival: old.Arrival,
 					Completion: old.Completion, Messages: e(c).Messages}
+				e(c).LargeCount = old.LargeCount
 				if m := &e(c).Messages[0]; old.Kind == Restart {
 					m.Send, m.Receive = "send-init", "recv-init"
 				} else if old.Call == "sendrecv_replace" || old.InPlace {
@@ -134,6 +171,20 @@ func (s *shrinker) editEpisode(e func(*Case) *Episode) {
 		s.add(func(c *Case) { e(c).Completion = plainer })
 	}
 	reset(s, func(c *Case) *string { return &e(c).Op })
+	reset(s, func(c *Case) *string { return &e(c).Operand })
+	reset(s, func(c *Case) *string { return &e(c).Other })
+	reset(s, func(c *Case) *string { return &e(c).Sync })
+	reset(s, func(c *Case) *int { return &e(c).SendCuts })
+	reset(s, func(c *Case) *int { return &e(c).RecvCuts })
+	if old.Everyone { // the fault may lie at another target than the one that is left
+		s.add(func(c *Case) { e(c).Everyone, e(c).To = false, old.To+1 })
+	}
+	if old.Persistent {
+		s.add(func(c *Case) { e(c).Persistent, e(c).Nonblocking = false, true })
+	}
+	for feature := range old.switches() {
+		reset(s, func(c *Case) *bool { return maps.Collect(e(c).switches())[feature] })
+	}
 	reset(s, func(c *Case) *bool { return &e(c).Late })
 	reset(s, func(c *Case) *bool { return &e(c).HighTags })
 	reset(s, func(c *Case) *bool { return &e(c).Nonblocking })
@@ -149,7 +200,7 @@ func (s *shrinker) editMessage(m func(*Case) *Message) {
 	old := *m(s.from)
 	set := func(edit func(*Message)) { s.add(func(c *Case) { edit(m(c)) }) }
 	set(func(m *Message) {
-		*m = Message{Bytes: m.Bytes, Slack: m.Slack, SendType: m.SendType, RecvType: m.RecvType}
+		*m = Message{Bytes: m.Bytes, Slack: m.Slack, SendType: m.SendType, RecvType: m.RecvType, Access: m.Access}
 	})
 	set(func(m *Message) { m.SendType, m.RecvType = nil, nil })
 	reset(s, func(c *Case) **Type { return &m(c).SendType })
@@ -160,6 +211,7 @@ func (s *shrinker) editMessage(m func(*Case) *Message) {
 	reset(s, func(c *Case) *bool { return &m(c).AnySource })
 	reset(s, func(c *Case) *bool { return &m(c).AnyTag })
 	reset(s, func(c *Case) *bool { return &m(c).Elements })
+	reset(s, func(c *Case) *bool { return &m(c).Request })
 	reset(s, func(c *Case) *int { return &m(c).From })
 	reset(s, func(c *Case) *int { return &m(c).Tag })
 	reset(s, func(c *Case) *int { return &m(c).Order })

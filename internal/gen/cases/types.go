@@ -146,6 +146,47 @@ func TraitsOf(root *typegen.Spec) (traits []string) {
 	return traits
 }
 
+// Misaligned is the feature of a type that puts an element where C would not.
+const Misaligned = "misaligned"
+
+// IsMisaligned reports whether some distance in bytes is no multiple of the alignment of what it places.
+func IsMisaligned(root *typegen.Spec) bool {
+	for _, s := range root.Steps() {
+		if !s.HasDistances() {
+			continue
+		}
+		for i, distance := range s.Args[len(s.Args)-1] {
+			placed := s
+			if s.Name == "struct" {
+				placed = s.Old[i]
+			}
+			// A struct's bounds may come from any member, and its next item must be aligned too.
+			if distance%placed.Alignment() != 0 || s.Name == "struct" && slices.ContainsFunc(s.Steps(), setsBounds) && hasOddExtent(s) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func hasOddExtent(s *typegen.Spec) bool {
+	t, err := datatype.Parse(s.String())
+	return err == nil && t.Extent()%s.Alignment() != 0
+}
+
+// alignedSpecs returns types like a misaligned one: its distances rounded up, rounded down, and taken as elements.
+func alignedSpecs(s *typegen.Spec) (aligned []*typegen.Spec) {
+	align := s.Alignment()
+	for _, move := range []func(int64) int64{
+		func(n int64) int64 { return (n + align - 1) &^ (align - 1) },
+		func(n int64) int64 { return n &^ (align - 1) },
+		func(n int64) int64 { return n * align },
+	} {
+		aligned = append(aligned, s.Rewrite(func(name string) *typegen.Spec { return typegen.New(name) }, move))
+	}
+	return aligned
+}
+
 func setsBounds(s *typegen.Spec) bool {
 	return s.Name == "resized" || s.Name == "subarray" || s.Name == "darray"
 }
@@ -159,6 +200,9 @@ func (t *Type) features() []string {
 		return append(TraitsOf(t.Spec), "typed")
 	}
 	names := append(TraitsOf(t.Spec), "derived")
+	if IsMisaligned(t.Spec) {
+		names = append(names, Misaligned)
+	}
 	for _, s := range t.Steps() {
 		if !s.Predefined() {
 			names = append(names, s.Name)

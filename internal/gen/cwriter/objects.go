@@ -71,9 +71,9 @@ func (w *scenarioWriter) objectArgument(e *traces.Event, a mpi.Arg) string {
 	case mpi.Datatype:
 		return w.datatype(e.Type)
 	case mpi.Assert:
-		return modes(x.Modes &^ traces.Exclusive)
+		return Modes(x.Modes &^ traces.Exclusive)
 	case mpi.Amode:
-		return modes(cmp.Or(x.Modes&^traces.Excl, traces.ReadWrite) | traces.Create | traces.DeleteOnClose)
+		return Modes(cmp.Or(x.Modes&^traces.Excl, traces.ReadWrite) | traces.Create | traces.DeleteOnClose)
 	case mpi.LockType:
 		if x.Modes&traces.Exclusive != 0 {
 			return "MPI_LOCK_EXCLUSIVE"
@@ -96,7 +96,8 @@ func (w *scenarioWriter) objectArgument(e *traces.Event, a mpi.Arg) string {
 	return w.argument(e, a)
 }
 
-func modes(set traces.Modes) string {
+// Modes writes assertions, or the access modes of a file.
+func Modes(set traces.Modes) string {
 	var names []string
 	for _, name := range set.Names() {
 		names = append(names, Constant("mode_"+name))

@@ -1,60 +1,149 @@
 package plan
 
 import (
-	"encoding/binary"
 	"slices"
 	"strings"
 
 	"github.com/rndv-project/rndv/internal/gen/cases"
-	"github.com/rndv-project/rndv/internal/gen/typegen"
 )
+
+// A collective is one call of one episode, as all its members make it.
+type collective struct {
+	*cases.Episode
+	members []int // world ranks
+	root    int   // among members
+	parts   []part
+}
 
 // part is one member's share of a collective.
 type part struct {
 	send, recv Side
 	source     memory
 	image      memory // of the buffer that receives; all of it is judged unless its bytes are cut short
+	results    []Results
+}
+
+// group returns the members on one's own side of an inter-communicator, or all.
+func (k *collective) group(i int) (members []int) {
+	for j := range k.members {
+		if k.Comm != "inter" || (i == 0) == (j == 0) {
+			members = append(members, j)
+		}
+	}
+	return members
+}
+
+// peers returns the members whom one's calls name.
+func (k *collective) peers(i int) []int { return k.group(max(1-i, 0)) }
+
+// rootArgument returns what a member passes as the root (6.2.3).
+func (k *collective) rootArgument(i int) int {
+	switch at := slices.Index(k.peers(i), k.root); {
+	case at >= 0:
+		return at
+	case i == k.root:
+		return RootHere
+	}
+	return ProcNull
 }
 
 func (c *compiler) collective(e *cases.Episode) {
+	var pending []*transfer
+	if e.Wildcard {
+		pending = c.postWildcards(e)
+	}
+	wildcards := c.open
+	c.open = make([][]int, len(c.Ranks))
+	c.startCollective(e)
+	if c.complete(e, true); !e.Wildcard {
+		return
+	}
+	c.open = wildcards
+	for _, t := range pending {
+		c.send(t)
+	}
+	c.complete(new(cases.Episode), true)
+	c.barrier()
+}
+
+// postWildcards has each member wait for any message, which is to come from the one before it.
+func (c *compiler) postWildcards(e *cases.Episode) (transfers []*transfer) {
 	members := cases.Members(e.Comm, len(c.Ranks))
-	root := e.To % len(members)
-	parts := slices.Repeat([]part{{send: noSide, recv: noSide}}, len(members))
+	for i, from := range members {
+		m := &cases.Message{Bytes: 8, Send: "isend", Receive: "irecv", AnySource: true, AnyTag: true}
+		t := c.outgoing(e, m, from, members[(i+1)%len(members)])
+		c.incoming(t, t.size)
+		t.options = []Delivery{c.delivery(t, t)}
+		c.receive(t, false)
+		transfers = append(transfers, t)
+	}
+	return transfers
+}
+
+// startCollective makes the call, and leaves its request open if it has one.
+func (c *compiler) startCollective(e *cases.Episode) {
+	k := &collective{Episode: e, members: cases.Members(e.Comm, len(c.Ranks))}
+	k.root, k.parts = e.To%len(k.members), slices.Repeat([]part{{send: noSide, recv: noSide}}, len(k.members))
 	switch {
 	case e.Call == "barrier":
 	case e.Call == "bcast":
-		c.broadcast(e, members, root, parts)
+		c.broadcast(k)
 	case slices.Contains(cases.Reductions, e.Call):
-		c.reduction(e, members, root, parts)
+		c.reduction(k)
 	default:
-		c.redistribution(e, members, root, parts)
+		c.redistribution(k)
 	}
 	name := e.Call
 	if e.Nonblocking {
 		name = "i" + name
+	} else if e.Persistent {
+		name += "_init"
 	}
-	for i, rank := range members {
-		p := &parts[i]
-		slot := c.call(rank, Op{Name: name, Comm: e.Comm, Send: p.send, Recv: p.recv, Root: root, Operator: e.Op})
+	for i, rank := range k.members {
+		p := &k.parts[i]
+		slot := c.startTwice(e, rank, Op{Name: name, Comm: e.Comm, Send: p.send, Recv: p.recv, Root: k.rootArgument(i), Operator: e.Op})
 		if p.image.Type != nil {
-			c.expectBytes(rank, slot, p.recv, p.image.bytes)
-		}
-		if e.Nonblocking {
-			c.open[rank] = append(c.open[rank], slot)
+			c.expectBytes(rank, slot, p.recv, p.image.bytes).Results = p.results
 		}
 	}
-	c.complete(e, true)
+}
+
+// startTwice makes a call and opens its request, if it has one. A persistent one that is to be started
+// again first runs on zeroes, which a library that kept what it saw then would deliver the second time too.
+func (c *compiler) startTwice(e *cases.Episode, rank int, op Op) (slot int) {
+	onBuffers := func(name string) {
+		for _, s := range []Side{op.Send, op.Recv} {
+			if e.Again && s.Buffer >= 0 {
+				c.onBuffer(rank, name, s.Buffer)
+			}
+		}
+	}
+	onBuffers(Clear)
+	if slot = c.call(rank, op); e.Again {
+		c.onRequests(rank, "start", slot)
+		c.onRequests(rank, "wait", slot)
+	}
+	if onBuffers(Restore); e.Persistent {
+		c.onRequests(rank, "start", slot)
+	}
+	if e.Nonblocking || e.Persistent {
+		c.open[rank] = append(c.open[rank], slot)
+	}
+	return slot
 }
 
 // broadcast has its one buffer in recv, on the root too.
-func (c *compiler) broadcast(e *cases.Episode, members []int, root int, parts []part) {
-	send, recv, _, _ := c.equalSides(&e.Messages[0])
+func (c *compiler) broadcast(k *collective) {
+	send, recv, _, _ := c.equalSides(&k.Messages[0])
 	c.requireMatch(send, recv)
-	parts[root].recv = c.buffer(members[root], send.Type, send.Count, true, true)
-	packed := c.memory(members[root], parts[root].recv).read(0, send.Count)
-	for i, rank := range members {
-		p := &parts[i]
-		if i != root {
+	k.parts[k.root].recv = c.buffer(k.members[k.root], send.Type, send.Count, true, true)
+	packed := c.memory(k.members[k.root], k.parts[k.root].recv).read(0, send.Count)
+	for i, rank := range k.members {
+		p := &k.parts[i]
+		if k.rootArgument(i) == ProcNull {
+			continue
+		}
+		if i != k.root {
 			p.recv = c.buffer(rank, recv.Type, recv.Count, false, true)
 		}
 		p.image = c.memory(rank, p.recv)
@@ -75,83 +164,79 @@ func blocks(counts []int64, varying bool) (displs []int64, total int64) {
 	return displs, total
 }
 
-// redistribution builds the gathers, the scatters and the all-to-alls.
-func (c *compiler) redistribution(e *cases.Episode, members []int, root int, parts []part) {
-	send, recv, sendStep, recvStep := c.equalSides(&e.Messages[0])
-	varying := strings.HasSuffix(e.Call, "v") || strings.HasSuffix(e.Call, "w")
-	family := strings.TrimRight(e.Call, "vw")
-	sendsBlocks, receivesBlocks := family == "scatter" || family == "alltoall", family != "scatter"
-	// extra is how many steps longer than the rest the block from i to j is. For MPI_IN_PLACE it is symmetric.
-	extra := func(i, j int) int64 {
-		switch {
-		case !varying:
-			return 0
-		case family == "alltoall":
-			return int64((i + j) % 3)
-		case family == "scatter":
-			return int64(j % 3)
-		}
-		return int64(i % 3)
+// A route is whom a member's blocks come from and go to, in their order. A side without blocks is not significant.
+type route struct {
+	sources, destinations []int
+	cartesian             bool
+}
+
+func (k *collective) route(family string, ranks, i int) (r route) {
+	near, far := &r.sources, &r.destinations
+	switch {
+	case slices.Contains(cases.Neighborhoods, k.Call):
+		r.sources, r.destinations, r.cartesian = cases.Neighbors(k.Comm, ranks, i)
+		return r
+	case family == "scatter":
+		near, far = far, near
+	case family != "gather":
+		return route{sources: k.peers(i), destinations: k.peers(i)}
 	}
-	c.requireMatch(Side{Type: send.Type, Count: send.Count + 2*sendStep},
-		Side{Type: recv.Type, Count: recv.Count + 2*recvStep})
-	side := func(i int, s Side, step int64, several, receives, filled bool) Side {
-		counts := []int64{s.Count + step*extra(i, i)}
-		if several {
-			counts = make([]int64, len(members))
-			for j := range counts {
-				counts[j] = s.Count + step*extra(i, j)
-				if receives {
-					counts[j] = s.Count + step*extra(j, i)
-				}
-			}
-		}
-		displs, total := blocks(counts, several && varying)
-		c.requireDisjoint(s.Type, total) // the standard asks it of a scatter's source too
-		s = c.buffer(members[i], s.Type, total, filled, receives)
-		s.Count, s.Counts, s.Displs = counts[0], counts, displs
-		return s
+	if i == k.root {
+		*near = k.peers(i)
 	}
-	for i, rank := range members {
-		p := &parts[i]
-		inPlace := e.InPlace && (i == root || strings.HasPrefix(family, "all"))
-		if family != "gather" || i == root {
-			p.recv.Buffer = InPlace
-			if !inPlace || family != "scatter" {
-				p.recv = side(i, recv, recvStep, receivesBlocks, true, inPlace)
-				p.image = c.memory(rank, p.recv)
-			}
-		}
-		if inPlace && family != "scatter" {
-			p.send.Buffer, p.source = InPlace, c.memory(rank, p.recv)
-		} else if family != "scatter" || i == root {
-			p.send = side(i, send, sendStep, sendsBlocks, false, true)
-			p.source = c.memory(rank, p.send)
+	if k.rootArgument(i) >= 0 {
+		*far = []int{k.root}
+	}
+	return r
+}
+
+// feeder returns which of a source's blocks fills one of a receiver's. In a grid it is the one that was
+// sent in the opposite direction, and elsewhere edges between the same two ranks pair off in order (8.6.2).
+func (r route) feeder(block, receiver int, source route) int {
+	if r.cartesian {
+		return block ^ 1
+	}
+	out := -1
+	for _, earlier := range r.sources[:block+1] {
+		if earlier == r.sources[block] {
+			out += 1 + slices.Index(source.destinations[out+1:], receiver)
 		}
 	}
-	for i := range parts {
-		for j := range parts {
-			from, to := &parts[i], &parts[j]
-			if from.source.Type == nil || to.image.Type == nil {
+	return out
+}
+
+// redistribution builds the gathers, the scatters and the all-to-alls, among all or among neighbors.
+func (c *compiler) redistribution(k *collective) {
+	family := strings.TrimPrefix(strings.TrimRight(k.Call, "vw"), "neighbor_")
+	sendsBlocks := family == "scatter" || family == "alltoall"
+	routes := make([]route, len(k.members))
+	for i := range routes {
+		routes[i] = k.route(family, len(c.Ranks), i)
+	}
+	c.allocateBlocks(k, family, routes)
+	for j, r := range routes {
+		for in, i := range r.sources {
+			if i == cases.NoNeighbor || k.parts[i].source.Type == nil || k.parts[j].image.Type == nil {
 				continue
 			}
-			layout, out, in := from.send, min(j, len(from.send.Counts)-1), min(i, len(to.recv.Counts)-1)
+			from, to := &k.parts[i], &k.parts[j]
+			layout, out := from.send, 0
 			if layout.Buffer == InPlace {
 				layout, out = from.recv, i
-				if sendsBlocks {
-					out = j
-				}
+			}
+			if sendsBlocks {
+				out = r.feeder(in, j, routes[i])
 			}
 			to.image.write(to.recv.Displs[in], to.recv.Counts[in], from.source.read(layout.Displs[out], layout.Counts[out]))
 		}
 	}
-	for i := range parts {
-		for _, s := range []*Side{&parts[i].send, &parts[i].recv} {
-			if !varying || len(s.Counts) < 2 {
+	for i := range k.parts {
+		for s, hasBlocks := range map[*Side]bool{&k.parts[i].send: sendsBlocks, &k.parts[i].recv: family != "scatter"} {
+			if !k.varies() || !hasBlocks {
 				s.Counts, s.Displs = nil, nil
 			}
 			for j := range s.Displs {
-				if e.Call == "alltoallw" {
+				if strings.HasSuffix(k.Call, "w") {
 					s.Displs[j] *= c.Types[s.Type].Extent()
 				}
 			}
@@ -159,72 +244,56 @@ func (c *compiler) redistribution(e *cases.Episode, members []int, root int, par
 	}
 }
 
-// operators are exact on unsigned integers, so that every order of association gives the same bits.
-var operators = map[string]func(a, b uint32) uint32{
-	"":     func(a, b uint32) uint32 { return a + b },
-	"prod": func(a, b uint32) uint32 { return a * b },
-	"max":  func(a, b uint32) uint32 { return max(a, b) },
-	"min":  func(a, b uint32) uint32 { return min(a, b) },
-	"band": func(a, b uint32) uint32 { return a & b },
-	"bor":  func(a, b uint32) uint32 { return a | b },
-	"bxor": func(a, b uint32) uint32 { return a ^ b },
-	// Each value is a map x → high·x + low, modulo 2¹⁶. Composing them is associative, and not commutative.
-	"user": func(a, b uint32) uint32 { return (a>>16)*(b>>16)<<16 | ((a>>16)*b+a)&0xffff },
+func (k *collective) varies() bool {
+	return strings.HasSuffix(k.Call, "v") || strings.HasSuffix(k.Call, "w")
 }
 
-func (c *compiler) reduction(e *cases.Episode, members []int, root int, parts []part) {
-	m := &e.Messages[0]
-	typ := c.define(typegen.New("unsigned"))
-	if m.SendType != nil {
-		typ = c.define(m.SendType.Spec)
+// extra is how many steps longer than the rest the block from i to j is. For MPI_IN_PLACE it is symmetric.
+func (k *collective) extra(family string, i, j int) int64 {
+	switch i, j = max(i, 0), max(j, 0); {
+	case !k.varies():
+		return 0
+	case family == "alltoall":
+		return int64((i + j) % 3)
+	case family == "scatter":
+		return int64(j % 3)
 	}
-	counts := slices.Repeat([]int64{(m.Bytes + 3) / 4}, len(members))
-	firsts, total := make([]int64, len(members)), counts[0]
-	if strings.HasPrefix(e.Call, "reduce_scatter") {
-		for i := range counts {
-			if e.Call == "reduce_scatter" {
-				counts[i] += int64(i % 3)
+	return int64(i % 3)
+}
+
+func (c *compiler) allocateBlocks(k *collective, family string, routes []route) {
+	send, recv, sendStep, recvStep := c.equalSides(&k.Messages[0])
+	c.requireMatch(Side{Type: send.Type, Count: send.Count + 2*sendStep}, Side{Type: recv.Type, Count: recv.Count + 2*recvStep})
+	allocate := func(rank, typ int, counts []int64, several, receives, filled bool) Side {
+		displs, total := blocks(counts, several && k.varies())
+		c.requireDisjoint(typ, total) // the standard asks it of a scatter's source too
+		s := c.buffer(rank, typ, total, filled, receives)
+		s.Count, s.Counts, s.Displs = counts[0], counts, displs
+		return s
+	}
+	for i, rank := range k.members {
+		var sendCounts, recvCounts []int64
+		for _, j := range routes[i].sources {
+			recvCounts = append(recvCounts, recv.Count+recvStep*k.extra(family, j, i))
+		}
+		for _, j := range routes[i].destinations {
+			sendCounts = append(sendCounts, send.Count+sendStep*k.extra(family, i, j))
+		}
+		p, inPlace := &k.parts[i], k.InPlace && (i == k.root || strings.HasPrefix(family, "all"))
+		if inPlace && family == "scatter" {
+			p.recv.Buffer = InPlace
+		} else if recvCounts != nil {
+			p.recv = allocate(rank, recv.Type, recvCounts, family != "scatter", true, inPlace)
+			p.image = c.memory(rank, p.recv)
+		}
+		if inPlace && family != "scatter" {
+			p.send.Buffer, p.source = InPlace, c.memory(rank, p.recv)
+		} else if several := family == "scatter" || family == "alltoall"; sendCounts != nil {
+			if !several {
+				sendCounts = sendCounts[:1]
 			}
-		}
-		firsts, total = blocks(counts, false)
-	}
-	prefixes := make([][]byte, len(members)) // each is the result over the members up to it
-	for i, rank := range members {
-		p := &parts[i]
-		receives := e.Call != "reduce" || i == root
-		if e.InPlace && receives {
-			p.send.Buffer, p.recv = InPlace, c.buffer(rank, typ, total, true, true)
-			prefixes[i] = c.memory(rank, p.recv).read(0, total)
-		} else {
-			p.send = c.buffer(rank, typ, total, true, false)
-			prefixes[i] = c.memory(rank, p.send).read(0, total)
-			if receives {
-				p.recv = c.buffer(rank, typ, counts[i], false, true)
-			}
-		}
-		p.recv.Type, p.recv.Count = typ, counts[i]
-		if e.Call == "reduce_scatter" {
-			p.recv.Counts = counts
-		}
-		for at, word := 0, binary.NativeEndian; i > 0 && at < len(prefixes[i]); at += 4 {
-			word.PutUint32(prefixes[i][at:], operators[e.Op](word.Uint32(prefixes[i-1][at:]), word.Uint32(prefixes[i][at:])))
-		}
-	}
-	for i, rank := range members {
-		p, last := &parts[i], len(members)-1
-		switch e.Call {
-		case "scan":
-			last = i
-		case "exscan":
-			last = i - 1 // rank 0's buffer is not defined
-		}
-		if p.recv.Buffer == None || last < 0 || c.dry || c.err != nil {
-			continue
-		}
-		p.image = c.memory(rank, p.recv)
-		p.image.write(0, counts[i], prefixes[last][4*firsts[i]:])
-		if e.InPlace && total > counts[i] { // what becomes of the rest of the input is not defined
-			p.image.bytes = p.image.bytes[:p.image.origin+counts[i]*p.image.Extent()]
+			p.send = allocate(rank, send.Type, sendCounts, several, false, true)
+			p.source = c.memory(rank, p.send)
 		}
 	}
 }

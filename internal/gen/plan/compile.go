@@ -9,6 +9,7 @@ import (
 
 	"github.com/rndv-project/rndv/internal/gen/cases"
 	"github.com/rndv-project/rndv/internal/gen/typegen"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/datatype"
 )
 
@@ -42,6 +43,7 @@ func compile(source *cases.Case, learned Learned, dry bool) (*Program, error) {
 	builders := map[string]func(*cases.Episode){
 		cases.Exchange: c.exchange, cases.Race: c.exchange, cases.Restart: c.restart, cases.Ring: c.ring,
 		cases.Cancel: c.cancel, cases.Null: c.null, cases.Pack: c.pack, cases.Collective: c.collective,
+		cases.Isolation: c.isolation, cases.Partitioned: c.partitioned, cases.Window: c.window, cases.File: c.file, cases.Promise: c.promise,
 	}
 	for i := range source.Episodes {
 		e := &source.Episodes[i]
@@ -49,8 +51,10 @@ func compile(source *cases.Case, learned Learned, dry bool) (*Program, error) {
 		if builders[e.Kind] == nil {
 			return nil, fmt.Errorf("an MPI library cannot run an episode of kind %s", e.Kind)
 		}
-		if e.Comm != "" && !slices.Contains(c.Comms, e.Comm) {
-			c.Comms = append(c.Comms, e.Comm)
+		for _, comm := range []string{e.Comm, e.Other} {
+			if comm != "" && !slices.Contains(c.Comms, comm) {
+				c.Comms = append(c.Comms, comm)
+			}
 		}
 		builders[e.Kind](e)
 		if c.err != nil {
@@ -109,7 +113,7 @@ func (c *compiler) typesOf(m *cases.Message) (send, recv int) {
 	return c.define(m.SendType.Spec), c.define(m.RecvType.Spec)
 }
 
-// withoutGaps defines the plainest type that has the signature of another.
+// withoutGaps defines the plainest type that has the signature of another, with only the gaps that align its elements.
 func (c *compiler) withoutGaps(index int) int {
 	t := c.Types[index]
 	if name, uniform := t.Basic(); uniform || t.Size() == 0 || c.err != nil {
@@ -117,6 +121,7 @@ func (c *compiler) withoutGaps(index int) int {
 	}
 	s, at := &typegen.Spec{Name: "struct", Args: make([][]int64, 2)}, int64(0)
 	for _, e := range t.Spec.Map().Entries {
+		at = roundUp(at, e.Align)
 		if n := len(s.Old); n > 0 && s.Old[n-1].Name == e.Basic {
 			s.Args[0][n-1]++
 		} else {
@@ -124,8 +129,10 @@ func (c *compiler) withoutGaps(index int) int {
 		}
 		at += e.Size
 	}
-	return c.define(typegen.New("resized", s, 0, at))
+	return c.define(typegen.New("resized", s, 0, roundUp(at, s.Alignment())))
 }
+
+func roundUp(n, powerOfTwo int64) int64 { return (n + powerOfTwo - 1) &^ (powerOfTwo - 1) }
 
 // The limits on memory: of a buffer with gaps, and of all a program's buffers.
 const (
@@ -148,8 +155,8 @@ func (c *compiler) buffer(rank, typ int, count int64, filled, receives bool) Sid
 		c.requireDisjoint(typ, count)
 	}
 	// The buffer's own address stays aligned, as a program's would be.
-	origin := (guardSize - lo + 15) &^ 15
-	b := Buffer{Size: origin + hi + guardSize, Origin: origin, Reported: receives}
+	origin := roundUp(GuardSize-lo, 16)
+	b := Buffer{Size: origin + hi + GuardSize, Origin: origin, Reported: receives}
 	if filled {
 		c.seeds++
 		b.Seed = c.seeds
@@ -219,6 +226,7 @@ func (c *compiler) call(rank int, op Op) int {
 	op.Slot = len(r.Slots)
 	r.Slots = append(r.Slots, Slot{Op: len(r.Ops), Buffer: None, Type: None})
 	op.Episode, op.Retries = c.episode, None
+	op.LargeCount = c.source.Episodes[c.episode].LargeCount && HasLargeCount(op.Row())
 	r.Ops = append(r.Ops, op)
 	return op.Slot
 }
@@ -228,6 +236,19 @@ func (c *compiler) onRequests(rank int, name string, slots ...int) {
 	r := &c.Ranks[rank]
 	r.Ops = append(r.Ops, Op{Name: name, Episode: c.episode, Send: noSide,
 		Recv: noSide, Slot: slots[0], Slots: slots, Retries: None})
+}
+
+// onBuffer appends an operation that is no MPI call, on all of a buffer.
+func (c *compiler) onBuffer(rank int, name string, buffer int) {
+	c.call(rank, Op{Name: name, Send: Side{Buffer: buffer, Type: None, Count: c.Ranks[rank].Buffers[buffer].Size}, Recv: noSide})
+}
+
+// look has a buffer judged at this point of a rank's calls.
+func (c *compiler) look(rank, buffer int, image []byte, what string) *Slot {
+	side := Side{Buffer: buffer, Type: None}
+	slot := c.expectBytes(rank, c.call(rank, Op{Name: Look, Send: noSide, Recv: side}), side, image)
+	slot.What = what
+	return slot
 }
 
 func (c *compiler) barrier() {
@@ -245,7 +266,7 @@ func (c *compiler) complete(e *cases.Episode, free bool) {
 		for rank, slots := range open {
 			c.completeOn(rank, e.Completion, slots)
 			for _, slot := range slots {
-				if r := &c.Ranks[rank]; free && r.Ops[r.Slots[slot].Op].Call().Persistent() {
+				if r := &c.Ranks[rank]; free && r.Ops[r.Slots[slot].Op].persists() {
 					c.onRequests(rank, "request_free", slot)
 				}
 			}
@@ -257,6 +278,8 @@ func (c *compiler) complete(e *cases.Episode, free bool) {
 		finish()
 	}
 }
+
+func (op *Op) persists() bool { return op.Call().Persistent() || op.Row().Class == mpi.Partitioned }
 
 func (c *compiler) completeOn(rank int, completion string, slots []int) {
 	switch completion {

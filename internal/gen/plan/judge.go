@@ -7,7 +7,6 @@ import (
 
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/datatype"
-	"github.com/rndv-project/rndv/traces"
 )
 
 // Observed is what one rank reported.
@@ -45,8 +44,12 @@ const (
 	StrayMessage
 )
 
-// Crash is the kind of finding for a library that dies.
-const Crash check.Kind = "crash"
+// The kinds of fault that the checker does not have.
+const (
+	Crash    check.Kind = "crash"
+	Result   check.Kind = "result"   // a promise was not kept
+	Untested check.Kind = "untested" // no fault: the job lacks what a promise needs
+)
 
 // Fault is one way in which a run broke the standard.
 type Fault struct {
@@ -55,7 +58,7 @@ type Fault struct {
 	Message string
 	Episode int // or None
 	Events  []check.Event
-	// Fatal says that the job died or hung.
+	// Fatal says that the job died or hung, or cannot go on: a call of all ranks failed, and may have left messages behind.
 	Fatal bool
 	// DiedIn is the operation in which a rank got a fatal signal, if that is known.
 	DiedIn string
@@ -72,6 +75,15 @@ type Fault struct {
 	// Rank, Slot and Offset say where a wrong byte is.
 	Rank, Slot int
 	Offset     int64
+	// Holds, if set, returns a condition in C on that buffer, which a right library meets.
+	Holds func(buffer string) string
+	// Expected and Got are the two values, where the fault is one.
+	Expected, Got string
+}
+
+func (f *Fault) gives(got, expected any) *Fault {
+	f.Got, f.Expected = fmt.Sprint(got), fmt.Sprint(expected)
+	return f
 }
 
 // Judge returns the first fault of each episode. An episode is not run if the library gives
@@ -98,6 +110,7 @@ func (p *Program) Judge(ranks []Observed, learned Learned) (faults []Fault, agai
 			}
 			if f := p.judgeSlot(rank, slot, &ranks[rank], taken); f != nil {
 				f.Episode, f.Rank, f.Slot, f.Events = op.Episode, rank, slot, []check.Event{p.Event(rank, r.Slots[slot].Op)}
+				f.Fatal = f.Symptom == "error" && (op.Row().IsCollective() || op.Row().Object != "")
 				faults, settled[op.Episode] = append(faults, *f), true
 			}
 		}
@@ -132,7 +145,7 @@ func (p *Program) judgeTypes(episode int, built []Built, learned Learned) (_ *Fa
 			f.Figure, got, f.Want = deviation(theirs, library)
 			f.Symptom, f.Message = "bounds",
 				fmt.Sprintf("%s has %s %d, and the standard gives %d", t.Spec, f.Figure, got, f.Want)
-			return f, true
+			return f.gives(got, f.Want), true
 		}
 		learned[t.Spec.String()] = library
 		differs = differs || library.Size != t.Size() || library.LB != t.LB() || library.Extent != t.Extent()
@@ -171,7 +184,9 @@ func (p *Program) judgeSlot(rank, slot int, seen *Observed, taken map[[2]int]int
 	if len(want.Options) > 0 {
 		d = want.Options[0]
 	}
-	switch {
+	switch op := &p.Ranks[rank].Ops[want.Op]; {
+	case op.Name == Promise:
+		return judgePromise(seen.Buffers[op.Recv.Buffer])
 	case got.Misdeed == CompletedEarly:
 		return fault(check.EarlyCompletion, "synchronous", "a synchronous send completed before its receive was called")
 	case got.Misdeed == BadIndex:
@@ -179,16 +194,17 @@ func (p *Program) judgeSlot(rank, slot int, seen *Observed, taken map[[2]int]int
 	case got.Misdeed == StrayMessage:
 		return fault(check.Status, "cancel", "a message was both cancelled and delivered")
 	case d.Truncated && got.Error == 0:
-		return fault(check.Status, "truncation-unreported", "a message longer than its receive gave no error")
+		return fault(check.Status, "truncation-unreported", "a message longer than its receive gave no error").gives("MPI_SUCCESS", "MPI_ERR_TRUNCATE")
 	case got.Error == Truncate && !d.Truncated:
-		return fault(check.Status, "error", "a message that fits gave MPI_ERR_TRUNCATE")
+		return fault(check.Status, "error", "a message that fits gave MPI_ERR_TRUNCATE").gives("MPI_ERR_TRUNCATE", "MPI_SUCCESS")
 	case got.Error >= OtherError:
-		return fault(check.Status, "error", "the call failed with error class %d", got.Error-OtherError)
+		return fault(check.Status, "error", "the call failed with error class %d", got.Error-OtherError).
+			gives(fmt.Sprint("error class ", got.Error-OtherError), "MPI_SUCCESS")
 	case want.Cancel == MustCancel && !got.Cancelled:
 		return fault(check.Status, "cancel", "a receive that nothing matches completed without being cancelled")
 	case want.Cancel == MayCancel && got.Cancelled || len(want.Options) == 0:
 		return nil
-	case got.Cancelled && want.Cancel == NotCancelled && !d.Truncated:
+	case got.Cancelled && want.Cancel == NotCancelled && !d.Truncated && d.Source != Unset:
 		return fault(check.Status, "cancel", "a receive is reported as cancelled, and no one cancelled it")
 	}
 	if want.Racing {
@@ -208,7 +224,7 @@ func (p *Program) judgeSlot(rank, slot int, seen *Observed, taken map[[2]int]int
 	if want.Buffer == None {
 		return f
 	}
-	wrong := judgeBytes(&d, seen.Buffers[want.Buffer], p.Ranks[rank].Buffers[want.Buffer].Origin)
+	wrong := want.judgeBuffer(&d, seen.Buffers[want.Buffer], p.Ranks[rank].Buffers[want.Buffer].Origin)
 	if wrong != nil && p.holdsAnother(rank, want, &d, seen.Buffers[want.Buffer]) {
 		wrong.Kind, wrong.Symptom, wrong.Message = check.Overtaking, "order",
 			"a receive got another of the sender's messages than the first that fits"
@@ -221,42 +237,18 @@ func (p *Program) judgeSlot(rank, slot int, seen *Observed, taken map[[2]int]int
 }
 
 func judgeStatus(d *Delivery, got Status) *Fault {
-	switch {
-	case got.Source != d.Source:
-		return fault(check.Status, "source", "the status has source %s, and must have %s",
-			rankText(got.Source), rankText(d.Source))
-	case got.Tag != d.Tag:
-		return fault(check.Status, "tag", "the status has tag %s, and must have %s", tagText(got.Tag), tagText(d.Tag))
+	wrong := func(symptom, format, got, want string) *Fault {
+		return fault(check.Status, symptom, format, got, want).gives(got, want)
+	}
+	switch hasEnvelope := d.Source != Unset; {
+	case hasEnvelope && got.Source != d.Source:
+		return wrong("source", "the status has source %s, and must have %s", rankText(got.Source), rankText(d.Source))
+	case hasEnvelope && got.Tag != d.Tag:
+		return wrong("tag", "the status has tag %s, and must have %s", tagText(got.Tag), tagText(d.Tag))
 	case got.Count != d.Count:
-		return fault(check.Status, "count", "MPI_Get_count gives %s, and must give %s",
-			countText(got.Count), countText(d.Count))
+		return wrong("count", "MPI_Get_count gives %s, and must give %s", countText(got.Count), countText(d.Count))
 	case got.Elements != d.Elements && d.Elements != Open:
-		return fault(check.Status, "elements", "MPI_Get_elements gives %s, and must give %d",
-			countText(got.Elements), d.Elements)
-	}
-	return nil
-}
-
-func judgeBytes(d *Delivery, got []byte, origin int64) (f *Fault) {
-	if bytes.Equal(got[:len(d.Image)], d.Image) {
-		return nil
-	}
-	for i, want := range d.Image {
-		if got[i] == want || d.Truncated && want != Guard {
-			continue
-		}
-		// Wrong bytes often come with stray ones. One symptom for both keeps the fault's name the same.
-		f = fault(check.Payload, "bytes", "byte %d of the receive buffer is %#02x, and must be %#02x",
-			int64(i)-origin, got[i], want)
-		f.Offset, f.Stray = int64(i), want == Guard
-		if f.Stray {
-			f.Message = fmt.Sprintf("byte %d of the receive buffer was written, and is no part of what the receive may fill",
-				int64(i)-origin)
-		}
-		if d.Truncated {
-			f.Symptom = "overrun"
-		}
-		return f
+		return wrong("elements", "MPI_Get_elements gives %s, and must give %s", countText(got.Elements), countText(d.Elements))
 	}
 	return nil
 }
@@ -283,7 +275,7 @@ func named(n int64, names map[int64]string) string {
 	return fmt.Sprint(n)
 }
 
-// Unset is what the driver leaves in a status's source and tag before a call.
+// Unset is what the driver leaves in a status's source and tag before a call. As a Delivery's source, it says that they mean nothing.
 const Unset = -7777
 
 func rankText(rank int) string {
@@ -295,29 +287,3 @@ func tagText(tag int) string {
 }
 
 func countText(n int64) string { return named(n, map[int64]string{Undefined: "MPI_UNDEFINED"}) }
-
-// Event describes one operation for a finding.
-func (p *Program) Event(rank, index int) check.Event {
-	op := &p.Ranks[rank].Ops[index]
-	call := op.Call()
-	e := check.Event{Rank: traces.WorldRank(rank), Index: int64(index), Call: call.String(), Text: call.MPIName()}
-	if op.Name == Repack {
-		e.Call, e.Text = "unpack", "MPI_Pack, MPI_Unpack"
-	}
-	if op.Name == Refill {
-		e.Call, e.Text = "compute", "new contents for the send buffer"
-	}
-	var args []byte
-	for i, s := range []Side{op.Send, op.Recv} {
-		if s.Buffer >= 0 && s.Type >= 0 {
-			args = fmt.Appendf(args, ", %d × %s", s.Count, p.Types[s.Type].Spec)
-		}
-		if i == 0 && call.Sends() || i == 1 && (call.Receives() || call.Probes()) {
-			args = fmt.Appendf(args, ", %s %s, tag %s", []string{"to", "from"}[i], rankText(s.Peer), tagText(s.Tag))
-		}
-	}
-	if len(args) > 0 {
-		e.Text += "(" + string(args[2:]) + ")"
-	}
-	return e
-}

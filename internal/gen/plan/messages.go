@@ -335,8 +335,10 @@ func (c *compiler) pack(e *cases.Episode) {
 	c.expectBytes(0, c.call(0, Op{Name: Repack, Send: source, Recv: target}), target, image.bytes)
 }
 
-func (c *compiler) expectBytes(rank, slot int, recv Side, image []byte) {
-	c.expect(rank, slot, recv, []Delivery{{Image: image}}).Type = None
+func (c *compiler) expectBytes(rank, slot int, recv Side, image []byte) *Slot {
+	s := c.expect(rank, slot, recv, []Delivery{{Image: image}})
+	s.Type = None
+	return s
 }
 
 // equalSides returns counts that give both of a message's types the same size,

@@ -3,9 +3,13 @@
 package plan
 
 import (
+	"cmp"
 	"encoding/json"
 
+	"github.com/rndv-project/rndv/internal/gen/operand"
+	"github.com/rndv-project/rndv/internal/gen/promises"
 	"github.com/rndv-project/rndv/internal/gen/typegen"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -15,6 +19,8 @@ type Program struct {
 	Ranks []Rank
 	Types []Type   // each after its parts; every rank builds them all
 	Comms []string // the derived communicators that it uses
+	// Promises lists those that it tests.
+	Promises []promises.Promise
 }
 
 // Rank is one process's part.
@@ -51,6 +57,20 @@ type Op struct {
 	Probe int `json:"probe"`
 	// Retries, unless None, is the slot of a request. The call is made only if that was cancelled.
 	Retries int `json:"retries"`
+
+	LargeCount bool   `json:"large_count,omitempty"`
+	Extra      *Extra `json:"extra,omitempty"`
+}
+
+// Extra holds the arguments that only windows, files, partitions and promises have. An episode has one window or file.
+type Extra struct {
+	// Target has a one-sided call's rank, count and type, and its compare buffer; a window's size; or a view's file type.
+	Target Side         `json:"target"`
+	Disp   int64        `json:"disp"`  // or an offset
+	Value  int64        `json:"value"` // a displacement unit, a number of partitions, or a promise's seed
+	Modes  traces.Modes `json:"modes"`
+	List   []int64      `json:"list,omitempty"` // a group, or partitions
+	Name   string       `json:"name,omitempty"` // of a promise
 }
 
 // The operations that are not one MPI call.
@@ -59,14 +79,24 @@ const (
 	Refill   = "refill"   // writes another pattern, Send.Tag, into Send.Buffer
 	Repack   = "repack"   // MPI_Pack, then MPI_Unpack
 	Leftover = "leftover" // probes for a message that must not be there
+	Clear    = "clear"    // zeroes Send.Buffer
+	Restore  = "restore"  // gives Send.Buffer its first contents again
+	Look     = "look"     // has Recv.Buffer judged as it is now, and not at the end
+
+	FillWindow     = "fill-window"     // copies Send.Buffer to the window's memory
+	ReadWindow     = "read-window"     // copies that back
+	ShareAddresses = "share-addresses" // tells every rank where the others' memory is attached
+	Promise        = "promise"         // leaves in Recv.Buffer what it found wrong
 )
 
 // Special values of indices and ranks.
 const (
 	None     = -1
 	InPlace  = -2 // a buffer
+	Remote   = -3 // the buffer of a side that has only a type and a count
 	Any      = -1 // a source or a tag
-	ProcNull = -2 // a peer
+	ProcNull = -2 // a peer, or a root
+	RootHere = -3 // MPI_ROOT
 )
 
 // Side is a call's buffer and envelope.
@@ -88,13 +118,17 @@ type Buffer struct {
 	Origin   int64 `json:"origin"`
 	Seed     int   `json:"seed"` // of the pattern that it starts with; 0 for guard bytes
 	Reported bool  `json:"reported,omitempty"`
+	// Values, if there are any, are items of Operand. They repeat from byte From up to the last guard bytes.
+	Values  []byte `json:"values,omitempty"`
+	Operand string `json:"operand,omitempty"`
+	From    int64  `json:"from,omitempty"`
 }
 
 // Guard is the byte that must survive wherever nothing is received. No pattern has it.
 const Guard = 0xee
 
-// guardSize is how many guard bytes lie before and after a buffer's data.
-const guardSize = 64
+// GuardSize is how many guard bytes lie before and after a buffer's data.
+const GuardSize = 64
 
 // Slot is what one call must report. Without options, that is only success.
 type Slot struct {
@@ -106,6 +140,16 @@ type Slot struct {
 	// the first from the reported source that no earlier receive has taken.
 	Racing bool         `json:"racing,omitempty"`
 	Cancel Cancellation `json:"cancel"`
+	// Results are the parts of the buffer that are judged as numbers, and not as bytes.
+	Results []Results `json:"-"`
+	// What names the buffer, if it is not that of a receive.
+	What string `json:"-"`
+}
+
+// Results is a run of bytes that holds items which an operator has made.
+type Results struct {
+	operand.Operation
+	From, To int64
 }
 
 // Truncates reports whether the call's message is longer than its receive.
@@ -156,17 +200,31 @@ func (b Buffer) Fill() []byte {
 	for ; filled < len(memory); filled *= 2 {
 		copy(memory[filled:], memory[:filled])
 	}
+	for at := b.From; len(b.Values) > 0 && at < b.Size-GuardSize; at += int64(len(b.Values)) {
+		copy(memory[at:b.Size-GuardSize], b.Values)
+	}
 	return memory
 }
 
-// Call returns the MPI call that an operation makes.
-func (op *Op) Call() traces.Call {
-	name := map[string]string{Watch: "request_get_status", Leftover: "iprobe"}[op.Name]
-	if name == "" {
-		name = op.Name
+// Row returns the procedure that an operation calls.
+func (op *Op) Row() *mpi.Call {
+	name := op.Name
+	switch name {
+	case Watch:
+		name = "request_get_status"
+	case Leftover:
+		name = "iprobe"
 	}
-	call, _ := traces.CallNamed(name)
-	return call
+	return cmp.Or(mpi.Named(name), mpi.Of(traces.Unmodelled))
+}
+
+// Call returns the code of Row.
+func (op *Op) Call() traces.Call { return traces.Call(op.Row().Code) }
+
+// HasLargeCount reports whether a procedure that moves data or makes a window has a large-count form.
+func HasLargeCount(row *mpi.Call) bool {
+	return row.Takes(mpi.Buffer) && row.Takes(mpi.Count|mpi.Counts) && row.Class != mpi.Partitioned ||
+		row.MakesComm() && row.Takes(mpi.TargetCount)
 }
 
 // Calls counts the operations of all ranks.

@@ -1,9 +1,11 @@
 package plan
 
 import (
-	"slices"
+	"cmp"
+	"fmt"
 
 	"github.com/rndv-project/rndv/internal/gen/cases"
+	"github.com/rndv-project/rndv/internal/mpi"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -20,10 +22,7 @@ func (p *Program) Scenario() (*traces.Trace, error) {
 func (p *Program) Events(w *traces.Writer, visit func(traces.WorldRank, *Op, traces.Event)) {
 	comms := map[string]traces.CommID{"": traces.World}
 	for _, name := range p.Comms {
-		c := traces.Comm{Name: name, Overtaking: name == "overtaking"}
-		for _, rank := range cases.Members(name, len(p.Ranks)) {
-			c.Group = append(c.Group, traces.WorldRank(rank))
-		}
+		c := traces.Comm{Name: name, Overtaking: name == "overtaking", Group: group(name, len(p.Ranks))}
 		if name == "inter" {
 			c.Group, c.Remote = c.Group[:1], c.Group[1:]
 		}
@@ -41,7 +40,7 @@ func (p *Program) Events(w *traces.Writer, visit func(traces.WorldRank, *Op, tra
 		if s.Buffer == InPlace {
 			b.Place = traces.InPlace
 		}
-		if s.Buffer < 0 || s.Type < 0 {
+		if s.Type < 0 || s.Buffer < 0 && s.Buffer != Remote {
 			b.Count = 0
 			return b
 		}
@@ -55,8 +54,9 @@ func (p *Program) Events(w *traces.Writer, visit func(traces.WorldRank, *Op, tra
 		}
 		return b
 	}
+	objects := map[int]traces.CommID{} // each episode's window or file
 	for rank := range p.Ranks {
-		r := &p.Ranks[rank]
+		r, attached := &p.Ranks[rank], map[int]int64{}
 		for i := range r.Ops {
 			op := &r.Ops[i]
 			if op.Call() == traces.Unmodelled || op.Name == Leftover || op.Retries != None ||
@@ -67,6 +67,15 @@ func (p *Program) Events(w *traces.Writer, visit func(traces.WorldRank, *Op, tra
 			e.Comm = comms[op.Comm]
 			if e.Call == traces.Mrecv || e.Call == traces.Imrecv {
 				e.Comm = traces.World
+			}
+			if op.Row().Flow == mpi.Neighbors {
+				e.Neighbors = neighborhood(op.Comm, len(p.Ranks), rank)
+			}
+			if op.Row().Object != "" && objects[op.Episode] == 0 {
+				objects[op.Episode] = w.AddComm(traces.Comm{Name: fmt.Sprint(op.Row().Object, op.Episode), Group: group(op.Comm, len(p.Ranks))})
+			}
+			if op.Extra != nil {
+				op.addExtra(&e, side(op.Extra.Target), objects[op.Episode], attached)
 			}
 			// A call that may return with some of its requests is made until none can be left.
 			for n := 0; n == 0 || e.Call.Chooses() && n < len(e.Requests); n++ {
@@ -81,15 +90,17 @@ func (op *Op) event(send, recv traces.Buffer) traces.Event {
 	for _, slot := range op.Slots {
 		e.Requests = append(e.Requests, traces.RequestID(slot))
 	}
-	if e.Call.Nonblocking() || e.Call.Persistent() {
+	if op.Row().Alias {
+		e.Name = op.Name
+	}
+	if op.Row().Takes(mpi.NewRequest) {
 		e.Request = traces.RequestID(op.Slot)
 	}
 	if e.Call.Rooted() {
-		e.Root = traces.CommRank(op.Root)
+		e.Root = cmp.Or(map[int]traces.CommRank{ProcNull: traces.ProcNull, RootHere: traces.RootHere}[op.Root], traces.CommRank(op.Root))
 	}
-	if e.Call.Reduces() {
-		e.Op = []traces.Op{traces.OpSum, traces.OpProd, traces.OpMax, traces.OpMin, traces.OpBand, traces.OpBor,
-			traces.OpBxor, traces.OpUser}[1+slices.Index(cases.Ops, op.Operator)]
+	for e.Call.Reduces() && e.Op.String() != cmp.Or(op.Operator, "sum") {
+		e.Op++
 	}
 	switch e.Call.Blocking() {
 	case traces.Bcast:
@@ -100,6 +111,56 @@ func (op *Op) event(send, recv traces.Buffer) traces.Event {
 		e.Message, e.Recv.Peer, e.Recv.Tag = traces.MessageID(op.Probe), 0, 0
 	}
 	return e
+}
+
+func group(comm string, ranks int) (members []traces.WorldRank) {
+	for _, rank := range cases.Members(comm, ranks) {
+		members = append(members, traces.WorldRank(rank))
+	}
+	return members
+}
+
+func neighborhood(comm string, ranks, member int) *traces.Neighborhood {
+	asRanks := func(list []int) (ranks []traces.CommRank) {
+		for _, n := range list {
+			ranks = append(ranks, map[bool]traces.CommRank{true: traces.ProcNull, false: traces.CommRank(n)}[n == cases.NoNeighbor])
+		}
+		return ranks
+	}
+	sources, destinations, cartesian := cases.Neighbors(comm, ranks, member)
+	return &traces.Neighborhood{Sources: asRanks(sources), Destinations: asRanks(destinations), Cartesian: cartesian}
+}
+
+// addExtra completes the event of a call on a window, a file or partitions. attached has, by episode, the address of a dynamic window's memory.
+func (op *Op) addExtra(e *traces.Event, target traces.Buffer, object traces.CommID, attached map[int]int64) {
+	x, row := op.Extra, op.Row()
+	if e.Call == traces.WinAttach {
+		attached[op.Episode] = 1 << 30
+	}
+	if e.Value = x.Value; row.Class != mpi.Partitioned {
+		e.Extra = &traces.Extra{Target: target.Peer, Type: target.Type, Count: x.Target.Count, Modes: x.Modes, List: x.List}
+	}
+	if row.Takes(mpi.Disp) {
+		e.Extra.Disp = x.Disp + attached[op.Episode]
+	}
+	switch {
+	case row.Object == "":
+	case row.MakesComm():
+		e.NewComm = object
+	default:
+		e.Comm = object
+	}
+	switch {
+	case e.Call == traces.FileOpen:
+		e.Extra.Path = fmt.Sprint("data", op.Episode)
+	case e.Call == traces.FileSetView:
+		e.Type, e.Extra.Path = e.Send.Type, "native"
+	case row.Pointer != mpi.ExplicitOffset && row.Takes(mpi.Buffer):
+		e.Extra.Disp = -1
+	}
+	if !row.Takes(mpi.Buffer) {
+		e.Send, e.Recv = traces.Buffer{}, traces.Buffer{}
+	}
 }
 
 // Truncations counts the receives that must fail.

@@ -45,7 +45,7 @@ type Sample struct {
 // Measure builds the measuring program, and runs it under a launcher.
 func Measure(ctx context.Context, t mpijob.Toolchain, timeout time.Duration) (*Measurement, error) {
 	files, _ := fs.Sub(sources, "c")
-	program, err := t.Build(ctx, "calibrate", files, "measure.c", "")
+	program, err := t.Build(ctx, mpijob.Program{Folder: "calibrate", Files: files, Source: "measure.c"})
 	if err != nil {
 		return nil, err
 	}

@@ -39,6 +39,23 @@ func Compiler(given, launcher string) []string {
 	return []string{"mpicc"}
 }
 
+// FortranCompiler returns the wrapper that is given, or the one that goes with a wrapper for C, or nil.
+func FortranCompiler(given string, c []string) []string {
+	if strings.TrimSpace(given) != "" {
+		return Compiler(given, "")
+	}
+	for i, word := range c {
+		dir, name := filepath.Split(word)
+		suffix, isWrapper := strings.CutPrefix(name, "mpicc")
+		for _, stem := range []string{"mpifort", "mpif90"} {
+			if _, err := exec.LookPath(dir + stem + suffix); isWrapper && err == nil {
+				return append(slices.Clone(c[:i]), dir+stem+suffix)
+			}
+		}
+	}
+	return nil
+}
+
 // CompilerFor is Compiler for a command line, whose program may be built for the standard ABI (20.2).
 func CompilerFor(given string, command []string) []string {
 	compiler := Compiler(given, command[0])

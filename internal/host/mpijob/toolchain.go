@@ -20,6 +20,7 @@ import (
 type Toolchain struct {
 	Launcher []string // without a program
 	MPICC    string   // found beside the launcher if empty
+	MPIFort  string   // found beside MPICC if empty
 	Env      []string // nil for this process's own
 	// Dir is where the program's folder is made. Every rank must see it.
 	Dir string
@@ -27,7 +28,10 @@ type Toolchain struct {
 
 // Compile returns a command of the compiler wrapper.
 func (t *Toolchain) Compile(ctx context.Context, args ...string) *exec.Cmd {
-	compiler := Compiler(t.MPICC, t.Launcher[0])
+	return t.command(ctx, Compiler(t.MPICC, t.Launcher[0]), args)
+}
+
+func (t *Toolchain) command(ctx context.Context, compiler, args []string) *exec.Cmd {
 	if path, err := exec.LookPath(compiler[0]); err == nil {
 		compiler[0], _ = filepath.Abs(path) // the build runs in another folder
 	}
@@ -36,33 +40,73 @@ func (t *Toolchain) Compile(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Build compiles a program unless a folder of the cache has it, and returns its path. The program may include "generated.h".
-func (t *Toolchain) Build(ctx context.Context, folder string, files fs.FS, source, header string) (string, error) {
+// ErrNoFortran says that no wrapper for Fortran is known.
+var ErrNoFortran = errors.New("there is no mpifort beside the compiler wrapper")
+
+func (t *Toolchain) compileFortran(ctx context.Context, args ...string) (*exec.Cmd, error) {
+	compiler := FortranCompiler(t.MPIFort, Compiler(t.MPICC, t.Launcher[0]))
+	if compiler == nil {
+		return nil, ErrNoFortran
+	}
+	return t.command(ctx, compiler, args), nil
+}
+
+// Header returns mpi.h as the compiler sees it, with its macros.
+func (t *Toolchain) Header(ctx context.Context) (string, error) {
 	if runtime.GOOS != "linux" {
 		return "", errors.New("testing an MPI library needs Linux")
 	}
-	// A library may be upgraded in place, so its header is a part of the key.
-	probe := t.Compile(ctx, "-E", "-dM", "-x", "c", "-")
+	probe := t.Compile(ctx, "-E", "-dD", "-x", "c", "-")
 	probe.Stdin = strings.NewReader("#include <mpi.h>\n")
-	macros, err := probe.CombinedOutput()
+	text, err := probe.CombinedOutput()
 	if err != nil {
-		return "", fmt.Errorf("%s cannot compile with mpi.h (%w); name the library's compiler wrapper with --mpicc\n%.2000s", probe.Path, err, macros)
+		return "", fmt.Errorf("%s cannot compile with mpi.h (%w); name the library's compiler wrapper with --mpicc\n%.2000s", probe.Path, err, text)
 	}
-	key, err := cachedir.Key(files, probe.String(), header, string(macros))
+	return string(text), nil
+}
+
+// Program is what to build.
+type Program struct {
+	Folder string // of the cache
+	Files  fs.FS
+	Source string // among Files
+	// Generated is the text of "generated.h". Fortran, if there is any, is linked in.
+	Generated, Fortran string
+}
+
+// Build compiles a program unless the cache has it, and returns its path.
+func (t *Toolchain) Build(ctx context.Context, p Program) (string, error) {
+	header, err := t.Header(ctx) // a library may be upgraded in place, so this is a part of the key
 	if err != nil {
 		return "", err
 	}
-	name := strings.TrimSuffix(source, ".c") + "-" + key
-	return cachedir.Build(folder, name, files, func(scratch string) error {
-		if err := os.WriteFile(filepath.Join(scratch, "generated.h"), []byte(header), 0o644); err != nil {
-			return err
+	steps := []*exec.Cmd{t.Compile(ctx, "-std=gnu11", "-O1", "-g1", p.Source, "-o", "program", "-pthread", "-lrt")}
+	if p.Fortran != "" {
+		compile, err := t.compileFortran(ctx, "-c", "generated.f90")
+		if err != nil {
+			return "", err
 		}
-		cmd := t.Compile(ctx, "-std=gnu11", "-O2", "-g1", source, "-o", name, "-lrt")
-		cmd.Dir = scratch
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("%s cannot build the driver, which needs MPI 3.0 or later (%w):\n%.4000s", cmd.Path, err, out)
+		link, _ := t.compileFortran(ctx, "main.o", "generated.o", "-o", "program", "-pthread", "-lrt")
+		steps = []*exec.Cmd{compile, t.Compile(ctx, "-std=gnu11", "-O1", "-g1", "-c", p.Source, "-o", "main.o"), link}
+	}
+	key, err := cachedir.Key(p.Files, fmt.Sprint(steps), p.Generated, p.Fortran, header)
+	if err != nil {
+		return "", err
+	}
+	name := strings.TrimSuffix(p.Source, ".c") + "-" + key
+	return cachedir.Build(p.Folder, name, p.Files, func(scratch string) error {
+		for file, text := range map[string]string{"generated.h": p.Generated, "generated.f90": p.Fortran} {
+			if err := os.WriteFile(filepath.Join(scratch, file), []byte(text), 0o644); err != nil {
+				return err
+			}
 		}
-		return nil
+		for _, cmd := range steps {
+			cmd.Dir = scratch
+			if out, err := cmd.CombinedOutput(); err != nil {
+				return fmt.Errorf("%s cannot build the driver, which needs MPI 3.0 or later (%w):\n%.4000s", cmd.Path, err, out)
+			}
+		}
+		return os.Rename(filepath.Join(scratch, "program"), filepath.Join(scratch, name))
 	})
 }
 
@@ -111,6 +155,9 @@ func (p *Process) Output() string {
 	return fmt.Sprintf("%.2000s", strings.TrimSpace(string(text)))
 }
 
+// IsFortran tells a standalone program in Fortran from one in C, by the comment that it begins with.
+func IsFortran(source string) bool { return strings.HasPrefix(source, "!") }
+
 // Try builds a standalone program and runs it. It reports whether the job exited with status 0, and what it printed.
 // The program's argument is a folder, which inspect, if set, may read afterward.
 func (t *Toolchain) Try(ctx context.Context, source string, limit time.Duration, flags []string, inspect func(dir string)) (passed bool, output string, err error) {
@@ -123,10 +170,18 @@ func (t *Toolchain) Try(ctx context.Context, source string, limit time.Duration,
 		return false, "", err
 	}
 	program := filepath.Join(dir, "program")
-	if err := os.WriteFile(program+".c", []byte(source), 0o644); err != nil {
+	file, build := program+".c", t.Compile(ctx, append([]string{program + ".c", "-o", program, "-pthread"}, flags...)...)
+	if IsFortran(source) {
+		file = program + ".f90"
+		if build, err = t.compileFortran(ctx, append([]string{file, "-o", program}, flags...)...); err != nil {
+			return false, "", err
+		}
+		build.Dir = dir // for its module's file
+	}
+	if err := os.WriteFile(file, []byte(source), 0o644); err != nil {
 		return false, "", err
 	}
-	if out, err := t.Compile(ctx, append([]string{program + ".c", "-o", program}, flags...)...).CombinedOutput(); err != nil {
+	if out, err := build.CombinedOutput(); err != nil {
 		return false, "", fmt.Errorf("cannot build a test program (%w):\n%.2000s", err, out)
 	}
 	p, err := t.Launch(dir, program, dir)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rndv-project/rndv/internal/gen/plan"
+	"github.com/rndv-project/rndv/internal/gen/promises"
 	"github.com/rndv-project/rndv/internal/host/mpijob"
 	"github.com/rndv-project/rndv/ref/check"
 )
@@ -25,12 +26,15 @@ type Driver struct {
 	Library string // the first line of its version string
 	// EagerLimit is the largest send that completes with no receive posted.
 	EagerLimit int64
+	// Lacks says, by feature, why the library or the job cannot be given it.
+	Lacks map[string]string
 
 	toolchain Toolchain
 	program   string
 	job       *mpijob.Process
 	dir       string
 	batch     int
+	threads   bool            // the job has asked for them
 	ending    []chan struct{} // jobs that are being stopped
 }
 
@@ -44,7 +48,7 @@ type Result struct {
 func Start(ctx context.Context, t Toolchain, patience time.Duration) (_ *Driver, err error) {
 	const usualLimit = 8 << 10 // for a library that does not survive the experiment
 	d := &Driver{toolchain: t, EagerLimit: usualLimit}
-	if d.program, err = build(ctx, t); err != nil {
+	if d.program, d.Lacks, err = build(ctx, t); err != nil {
 		return nil, err
 	}
 	var experiment words
@@ -74,7 +78,7 @@ func (d *Driver) launch(ctx context.Context) (err error) {
 		return err
 	}
 	if err = os.WriteFile(d.path("open"), nil, 0o644); err == nil {
-		d.job, err = d.toolchain.Launch(d.dir, d.program, d.dir)
+		d.job, err = d.toolchain.Launch(d.dir, []string{d.program, d.dir, "threads"}[:2+flag(d.threads)]...)
 	}
 	if err != nil {
 		os.RemoveAll(d.dir)
@@ -88,10 +92,10 @@ func (d *Driver) launch(ctx context.Context) (err error) {
 		}
 		return fmt.Errorf("the launcher did not start the driver; its line must name no program, and every rank must see %s and %s\n%s", filepath.Dir(d.dir), d.program, d.job.Output())
 	}
-	size, version, _ := strings.Cut(string(hello), " ")
+	figures, version, _ := strings.Cut(string(hello), "\n")
 	version, _, _ = strings.Cut(version, "\n")
 	version, _, _ = strings.Cut(version, ",")
-	ranks, _ := strconv.Atoi(size)
+	ranks := d.noteLacks(figures)
 	if ranks < 2 || d.Ranks != 0 && ranks != d.Ranks {
 		return fmt.Errorf("the job has %d rank(s), and needs the same number, at least 2, at each launch; if the launcher line asks for more, --mpicc names another library's wrapper", ranks)
 	}
@@ -172,7 +176,34 @@ func (d *Driver) exchange(ctx context.Context, batch words, size func(rank int) 
 }
 
 // Run runs programs, up to and including the first that ends the job, and returns a result for each of those.
-func (d *Driver) Run(ctx context.Context, programs []*plan.Program, patience time.Duration) ([]Result, error) {
+func (d *Driver) Run(ctx context.Context, programs []*plan.Program, patience time.Duration) (results []Result, err error) {
+	for len(programs) > 0 {
+		threads, slow := demands(programs[0])
+		n := slices.IndexFunc(programs, func(p *plan.Program) bool { t, s := demands(p); return t != threads || s != slow })
+		if n < 0 {
+			n = len(programs)
+		}
+		if threads != d.threads { // a library may do everything else in another way once it has threads
+			d.stop(2 * time.Second)
+			d.threads = threads
+		}
+		const slowdown = 5
+		some, err := d.runAlike(ctx, programs[:n], patience*time.Duration(1+(slowdown-1)*flag(slow)))
+		if results, programs = append(results, some...), programs[n:]; err != nil || some[len(some)-1].Fatal != nil {
+			return results, err
+		}
+	}
+	return results, nil
+}
+
+func demands(p *plan.Program) (threads, slow bool) {
+	for _, promise := range p.Promises {
+		threads, slow = promise.Family == promises.Threads, promise.Slow
+	}
+	return threads, slow
+}
+
+func (d *Driver) runAlike(ctx context.Context, programs []*plan.Program, patience time.Duration) ([]Result, error) {
 	var batch words
 	put(&batch, int(10*patience.Seconds())+60, len(programs))
 	for _, p := range programs {

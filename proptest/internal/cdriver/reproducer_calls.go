@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/rndv-project/rndv/internal/gen/cwriter"
+	"github.com/rndv-project/rndv/internal/gen/operand"
 	"github.com/rndv-project/rndv/internal/gen/plan"
+	"github.com/rndv-project/rndv/traces"
 )
 
 var keptCall = regexp.MustCompile(`keep\(\$slot, (\w+\([^;]*\))\);`)
@@ -21,7 +23,7 @@ func (w *reproducer) shortStatements() (table, adjacent map[string]string) {
 		"  MPI_Request_get_status(req[$slot], &n, MPI_STATUS_IGNORE), assert(!n);"
 	table[plan.Leftover] = "MPI_Iprobe($source, $rtag, $comm, &n, MPI_STATUS_IGNORE), assert(!n);"
 	if !w.asks(wrongBytes) {
-		table[plan.Refill] = ""
+		table[plan.Refill], table[plan.Clear], table[plan.Restore] = "", "", ""
 	}
 	const waitany = "for (int left = $n, done[$n] = {0}, i; left > 0; left--) {\n  MPI_Status status;\n" +
 		"  %sMPI_Waitany($n, &req[$slot], &i, &status);\n  assert(i >= 0 && i < $n && !done[i]);\n  done[i] = 1, st[$slot + i] = status%s;\n}"
@@ -51,8 +53,11 @@ func (w *reproducer) calls() {
 		w.line("MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);")
 	}
 	for _, name := range w.Comms {
-		w.declare("MPI_Comm", name+"_comm")
-		w.line("%s", strings.NewReplacer("$new", "&"+name+"_comm", "ranks", "n").Replace(commMakers[name]))
+		w.declare("MPI_Comm", commName(name))
+		w.line("%s", strings.NewReplacer("$new", "&"+commName(name), "ranks", "n").Replace(commMakers[name]))
+	}
+	if w.someOp(func(op plan.Op) bool { return op.Name == "file_open" }) {
+		w.line("MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);")
 	}
 	if w.someOp(func(op plan.Op) bool { return op.Operator == "user" }) {
 		w.declare("MPI_Op", "user_op")
@@ -72,6 +77,13 @@ func (w *reproducer) calls() {
 			w.line("if (rank == %d) {\n%s\n}", rank, indented(part))
 		}
 	}
+}
+
+func commName(name string) string {
+	if name == "" {
+		return "MPI_COMM_WORLD"
+	}
+	return strings.ReplaceAll(name, "-", "_") + "_comm"
 }
 
 func (w *reproducer) someOp(holds func(plan.Op) bool) bool {
@@ -123,15 +135,15 @@ func (w *reproducer) part(rank int, table, adjacent map[string]string) string {
 	}
 	for i := range r.Ops {
 		op := &r.Ops[i]
-		text := table[op.Name]
+		text := table[statementName(op)]
 		if short := adjacent[op.Name]; short != "" && r.areAdjacent(op.Slots) {
 			text = short
 		}
 		if op.Retries != plan.None {
 			text = fmt.Sprintf("if (cancelled(%d)) %s", r.number(op.Retries), text)
 		}
-		if text != "" {
-			r.add("%s", os.Expand(text, func(arg string) string { return r.argument(op, arg) }))
+		if text = os.Expand(text, func(arg string) string { return r.argument(op, arg) }); text != "" {
+			r.add("%s", text)
 		}
 	}
 	r.checks()
@@ -146,7 +158,7 @@ func (w *rankWriter) buffers() []string {
 		switch {
 		case !regexp.MustCompile(fmt.Sprintf(`\bbuf%d\b`, i)).MatchString(text):
 		case w.asks(wrongBytes):
-			names = append(names, fmt.Sprintf("*buf%d = fill(malloc(%d), %[2]d, %d)", i, b.Size, b.Seed))
+			names = append(names, fmt.Sprintf("*buf%d = %s", i, initialized(fmt.Sprintf("malloc(%d)", b.Size), b)))
 		default:
 			names = append(names, fmt.Sprintf("*buf%d = calloc(%d, 1)", i, b.Size))
 		}
@@ -158,9 +170,22 @@ func (w *rankWriter) buffers() []string {
 	return lines
 }
 
+// initialized returns an expression that gives memory a buffer's first contents.
+func initialized(memory string, b plan.Buffer) string {
+	text := fmt.Sprintf("fill(%s, %d, %d)", memory, b.Size, b.Seed)
+	if len(b.Values) == 0 {
+		return text
+	}
+	t, items := operand.Named(b.Operand), []string{}
+	for item := range slices.Chunk(b.Values, int(t.Extent)) {
+		items = append(items, t.Text(t.Get(item)))
+	}
+	return fmt.Sprintf("tile(%s, %d, %d, %d, %s)", text, b.From, b.Size-plan.GuardSize, len(b.Values), cwriter.List(t.C(), items))
+}
+
 func peerName(peer int) string {
 	if peer < 0 {
-		return map[int]string{plan.Any: "MPI_ANY_SOURCE", plan.ProcNull: "MPI_PROC_NULL"}[peer]
+		return map[int]string{plan.Any: "MPI_ANY_SOURCE", plan.ProcNull: "MPI_PROC_NULL", plan.RootHere: "MPI_ROOT"}[peer]
 	}
 	return fmt.Sprint(peer)
 }
@@ -182,17 +207,27 @@ func (w *rankWriter) argument(op *plan.Op, arg string) string {
 		return fmt.Sprint(len(op.Slots), ", ", cwriter.List("int", w.numbers(op.Slots)))
 	}
 	if value, known := map[string]any{
-		"dest": peerName(op.Send.Peer), "source": peerName(op.Recv.Peer), "root": op.Root, "op": operatorName(op.Operator),
-		"n": len(op.Slots), "comm": map[bool]string{true: "MPI_COMM_WORLD", false: op.Comm + "_comm"}[op.Comm == ""],
+		"dest": peerName(op.Send.Peer), "source": peerName(op.Recv.Peer), "root": peerName(op.Root), "op": operatorName(op.Operator),
+		"n": len(op.Slots), "comm": commName(op.Comm),
 	}[arg]; known {
 		return fmt.Sprint(value)
 	}
+	if text := w.extraArgument(op, arg); text != "" {
+		return text
+	}
 	s := &op.Send
-	if arg[0] == 'r' {
+	switch arg[0] {
+	case 'r':
 		s = &op.Recv
+	case 't':
+		s = &op.Extra.Target
 	}
 	arg = arg[1:]
 	switch {
+	case arg == "fresh":
+		return initialized(fmt.Sprint("buf", s.Buffer), w.Buffers[s.Buffer])
+	case arg == "look":
+		return strings.Join(append(w.assertions(op.Slot, &w.Slots[op.Slot].Options[0]), ""), ";")
 	case arg == "buf" && s.Buffer == plan.InPlace:
 		return "MPI_IN_PLACE"
 	case arg == "buf" && s.Buffer >= 0:
@@ -211,6 +246,33 @@ func (w *rankWriter) argument(op *plan.Op, arg string) string {
 		return cwriter.List("MPI_Datatype", slices.Repeat([]string{w.typeName(s.Type)}, len(s.Counts)))
 	case arg == "counts":
 		return cwriter.List("int", s.Counts)
+	case arg == "bigcounts":
+		return cwriter.List("MPI_Count", s.Counts)
+	case arg == "bigdispls":
+		return cwriter.List("MPI_Aint", s.Displs)
 	}
 	return cwriter.List("int", s.Displs)
+}
+
+func (w *rankWriter) extraArgument(op *plan.Op, arg string) string {
+	switch x := op.Extra; arg {
+	case "where":
+		if slices.ContainsFunc(w.Ops, func(o plan.Op) bool { return o.Episode == op.Episode && o.Name == plan.ShareAddresses }) {
+			return fmt.Sprintf("attached[%d] + %d", x.Target.Peer, x.Disp)
+		}
+		return fmt.Sprint(x.Disp)
+	case "disp", "value", "target", "length":
+		return fmt.Sprint(map[string]any{"disp": x.Disp, "value": x.Value, "target": x.Target.Peer, "length": len(x.List)}[arg])
+	case "first":
+		return fmt.Sprint(x.List[0])
+	case "last":
+		return fmt.Sprint(x.List[len(x.List)-1])
+	case "list":
+		return cwriter.List("int", x.List)
+	case "modes":
+		return cwriter.Modes(x.Modes &^ traces.Exclusive)
+	case "lock":
+		return map[bool]string{true: "MPI_LOCK_EXCLUSIVE", false: "MPI_LOCK_SHARED"}[x.Modes&traces.Exclusive != 0]
+	}
+	return ""
 }

@@ -50,7 +50,7 @@ func (w *rankWriter) checks() {
 			w.add("assert(!misdeed[%d]);", w.number(slot))
 		}
 		switch {
-		case len(s.Options) == 0:
+		case len(s.Options) == 0, op.Name == plan.Look:
 		case s.Racing:
 			w.checkRace(slot, counters)
 		case s.Cancel == plan.MayCancel:
@@ -95,10 +95,11 @@ func (w *rankWriter) assertions(slot int, d *plan.Delivery) (all []string) {
 	s := &w.Slots[slot]
 	add := func(format string, args ...any) { all = append(all, fmt.Sprintf(format, args...)) }
 	hasStatus := s.Type != plan.None && !d.Truncated && s.Cancel != plan.MustCancel
-	if w.asks(wrongCancel) && (hasStatus || s.Cancel == plan.MustCancel) {
+	hasEnvelope := hasStatus && d.Source != plan.Unset
+	if w.asks(wrongCancel) && (hasEnvelope || s.Cancel == plan.MustCancel) {
 		add("assert(%scancelled(%d))", map[bool]string{true: "!"}[hasStatus], w.number(slot))
 	}
-	if hasStatus && w.asks(wrongEnvelope) {
+	if hasEnvelope && w.asks(wrongEnvelope) {
 		add("assert(st[%d].MPI_SOURCE == %s && st[%[1]d].MPI_TAG == %[3]s)", w.number(slot), peerName(d.Source), orName(int64(d.Tag), "MPI_ANY_TAG"))
 	}
 	if hasStatus && w.asks(wrongCount) {
@@ -114,9 +115,11 @@ func (w *rankWriter) assertions(slot int, d *plan.Delivery) (all []string) {
 	f := w.fault
 	located := (f.Symptom == "bytes" || f.Symptom == "overrun") && f.Offset != plan.None && !w.Ranks[f.Rank].Slots[f.Slot].Racing
 	switch hash := fnv.New32a(); {
+	case located && f.Rank == w.rank && f.Slot == slot && f.Holds != nil:
+		add("assert(%s)", f.Holds(fmt.Sprint("buf", s.Buffer)))
 	case located && f.Rank == w.rank && f.Slot == slot:
 		add("assert(buf%d[%d] == %#02x)", s.Buffer, f.Offset, d.Image[f.Offset])
-	case located:
+	case located, len(s.Results) > 0:
 	case d.Truncated:
 		add("assert(buf%d[%d] == %#02x)", s.Buffer, len(d.Image)-1, plan.Guard)
 	default:

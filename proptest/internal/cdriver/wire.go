@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/rndv-project/rndv/internal/gen/cases"
+	"github.com/rndv-project/rndv/internal/gen/operand"
 	"github.com/rndv-project/rndv/internal/gen/plan"
+	"github.com/rndv-project/rndv/internal/gen/promises"
 	"github.com/rndv-project/rndv/ref/datatype"
 )
 
@@ -18,9 +20,9 @@ const (
 	wordsPerSlot = 7
 )
 
-func typeNames() []string { return slices.Concat(cases.Constructors, cases.Basics) }
+var typeNames = slices.Concat(cases.Constructors, cases.Basics, operand.Names())
 
-var callNames = slices.Sorted(maps.Keys(statements()))
+var callNames, promiseNames = slices.Sorted(maps.Keys(statements())), promises.Names()
 
 type words []byte
 
@@ -50,9 +52,8 @@ func (w *words) program(p *plan.Program) {
 		put(w, commCode(name))
 	}
 	put(w, len(p.Types))
-	names := typeNames()
 	for _, t := range p.Types {
-		put(w, slices.Index(names, t.Spec.Name), t.Episode, flag(t.Spec.Fortran))
+		put(w, slices.Index(typeNames, t.Spec.Name), t.Episode, flag(t.Spec.Fortran))
 		putList(w, t.Size(), t.LB(), t.Extent())
 		putList(w, t.Old...)
 		put(w, len(t.Spec.Args))
@@ -71,7 +72,8 @@ func (w *words) program(p *plan.Program) {
 func (w *words) rank(r *plan.Rank) {
 	put(w, r.Attached, int64(len(r.Buffers)))
 	for _, b := range r.Buffers {
-		put(w, b.Size, b.Origin, int64(flag(b.Reported)), int64(b.Seed))
+		put(w, b.Size, b.Origin, int64(flag(b.Reported)), int64(b.Seed), b.From, int64(len(b.Values)))
+		*w = append(append(*w, b.Values...), make([]byte, -len(b.Values)&(wordSize-1))...)
 	}
 	var types, episodes, elements []int
 	for _, s := range r.Slots {
@@ -84,15 +86,23 @@ func (w *words) rank(r *plan.Rank) {
 	put(w, len(r.Ops))
 	for i := range r.Ops {
 		op := &r.Ops[i]
-		code, _ := slices.BinarySearch(callNames, op.Name)
+		code, _ := slices.BinarySearch(callNames, statementName(op))
 		put(w, code, op.Episode, commCode(op.Comm), op.Root, 1+slices.Index(cases.Ops, op.Operator), op.Slot, op.Probe, op.Retries)
 		putList(w, op.Slots...)
-		for _, s := range []*plan.Side{&op.Send, &op.Recv} {
-			put(w, s.Buffer, s.Type, int(s.Count), s.Peer, s.Tag)
-			putList(w, s.Counts...)
-			putList(w, s.Displs...)
+		w.side(&op.Send)
+		w.side(&op.Recv)
+		if put(w, flag(op.Extra != nil)); op.Extra != nil {
+			w.side(&op.Extra.Target)
+			put(w, op.Extra.Disp, op.Extra.Value, int64(op.Extra.Modes), int64(slices.Index(promiseNames, op.Extra.Name)))
+			putList(w, op.Extra.List...)
 		}
 	}
+}
+
+func (w *words) side(s *plan.Side) {
+	put(w, s.Buffer, s.Type, int(s.Count), s.Peer, s.Tag)
+	putList(w, s.Counts...)
+	putList(w, s.Displs...)
 }
 
 // recordSize returns how many bytes a rank reports for a program.

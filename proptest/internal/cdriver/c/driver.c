@@ -1,14 +1,17 @@
 /* Runs conformance cases against the MPI library that it is linked with, and judges nothing.
  *
- * It serves one folder. Each rank waits for the file batch-N, appends a record for each case
+ * It serves one folder, with threads if it has a second argument. Each rank waits for the file batch-N, appends a record for each case
  * to out-N-RANK, and keeps its position in the mapped file at-RANK, which outlasts a crash.
  * Every number is a 64-bit word; wire.go has the other end. The driver's own messages use
  * PMPI names and a communicator of their own, so a layer under test does not see them. */
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <float.h>
 #include <mpi.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,21 +22,33 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MAX_SLOTS = 8192, MAX_EPISODES = 32, MAX_COMMS = 8, MARGIN = 1 << 20 };
+enum { MAX_SLOTS = 8192, MAX_EPISODES = 32, MAX_COMMS = 32, MAX_RANKS = 256, MARGIN = 1 << 20 };
 
 static MPI_Request req[MAX_SLOTS];
 static MPI_Status st[MAX_SLOTS];
 static MPI_Message msg[MAX_SLOTS];
 static int err[MAX_SLOTS], misdeed[MAX_SLOTS];
+static MPI_Win win;
+static MPI_File file;
+static void *window_memory;
+static MPI_Aint attached[MAX_RANKS];
 
 #include "helpers.h"
 
 struct list {
   int n, *ints;
   MPI_Aint *aints;
+  MPI_Count *counts;
+};
+
+struct memory {
+  unsigned char *base, *seen; /* seen is a copy from the time of a look, or else base */
+  const void *values;
+  int64_t size, origin, reported, seed, from, values_size;
 };
 
 struct side {
+  struct memory *memory;
   unsigned char *base;
   void *address;
   MPI_Datatype type, *types;
@@ -41,12 +56,12 @@ struct side {
   struct list counts, displs;
 };
 
-struct memory {
-  unsigned char *base;
-  int64_t size, origin, reported;
+struct extra {
+  int64_t disp, value, modes, promise;
+  struct list list;
 };
 
-static int rank, ranks;
+static int rank, ranks, neighbors; /* neighbors are the ranks on this node */
 static MPI_Comm control, comms[MAX_COMMS];
 static MPI_Op user_op;
 static const int64_t *input;
@@ -69,6 +84,11 @@ static void fill(unsigned char *bytes, long size, unsigned seed) {
     bytes[i] = (x ^ x >> 15) * 2246822519u >> 25;
   }
   for (long n = 10007; seed && n < size; n *= 2) memcpy(bytes + n, bytes, size - n < n ? size - n : n);
+}
+
+static void initialize(const struct memory *b) {
+  fill(b->base, b->size, b->seed);
+  if (b->values_size) tile(b->base, b->from, b->size - 64, b->values_size, b->values);
 }
 
 static int count_of(int slot, MPI_Datatype type) {
@@ -103,10 +123,11 @@ static int64_t next(void) { return *input++; }
 static void put(int64_t word) { fwrite(&word, sizeof word, 1, output); }
 
 static struct list next_list(void) {
-  struct list list = {next(), NULL, NULL};
+  struct list list = {next(), NULL, NULL, NULL};
+  list.counts = take(list.n * sizeof(MPI_Count));
   list.ints = take(list.n * sizeof(int));
   list.aints = take(list.n * sizeof(MPI_Aint));
-  for (int i = 0; i < list.n; i++) list.ints[i] = list.aints[i] = next();
+  for (int i = 0; i < list.n; i++) list.ints[i] = list.aints[i] = list.counts[i] = next();
   return list;
 }
 
@@ -120,6 +141,40 @@ static inline int *dargs(struct list list) {
     if (list.ints[i] < 0) list.ints[i] = MPI_DISTRIBUTE_DFLT_DARG;
   return list.ints;
 }
+
+static void look(struct memory *b) { b->seen = memcpy(take(b->size), b->base, b->size); }
+
+/* A promise reports the first thing that it finds wrong, and goes on, so that no other rank is left waiting. */
+static char *report;
+static atomic_flag reported;
+static unsigned long long seed;
+
+static void expect_equal(const char *text, long long got, long long want) {
+  if (got != want && !atomic_flag_test_and_set(&reported)) snprintf(report, 256, "%.200s\n%lld\n%lld", text, got, want);
+}
+
+#define expect(got, want) expect_equal(#got "\n" #want, got, want)
+
+void expect_in_fortran(const char *text, int got, int want) { expect_equal(text, got, want); }
+
+static inline int lacks(int condition) {
+  if (condition && !atomic_flag_test_and_set(&reported)) *report = 0;
+  return condition;
+}
+
+static void set_error_handlers(MPI_Errhandler handler) {
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler), MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+}
+
+static void keep_promise(int code);
+
+/* Errors are fatal meanwhile, as they are in its reproducer. */
+static void test_promise(int code, int draw, void *room) {
+  report = room, seed = draw, atomic_flag_clear(&reported);
+  set_error_handlers(MPI_ERRORS_ARE_FATAL), keep_promise(code), set_error_handlers(MPI_ERRORS_RETURN);
+}
+
+static int abandoned; /* the episode's window or file could not be made */
 
 #include "generated.h"
 
@@ -148,10 +203,10 @@ static MPI_Datatype *build_types(int n, int *skipped, int *derived) {
   return types;
 }
 
-static struct side next_side(const struct memory *buffers, const MPI_Datatype *types) {
+static struct side next_side(struct memory *buffers, const MPI_Datatype *types) {
   struct side s = {.address = NULL};
   int buffer = next(), type = next();
-  if (buffer >= 0) s.base = buffers[buffer].base, s.address = s.base + buffers[buffer].origin;
+  if (buffer >= 0) s.memory = &buffers[buffer], s.base = s.memory->base, s.address = s.base + buffers[buffer].origin;
   if (buffer == -2) s.address = MPI_IN_PLACE;
   s.type = type < 0 ? MPI_BYTE : types[type];
   s.count = next(), s.peer = next(), s.tag = next();
@@ -160,13 +215,13 @@ static struct side next_side(const struct memory *buffers, const MPI_Datatype *t
   s.counts = next_list(), s.displs = next_list();
   s.types = take(s.counts.n * sizeof *s.types);
   for (int i = 0; i < s.counts.n; i++) s.types[i] = s.type;
-  if (!s.counts.n) s.counts.ints = s.displs.ints = NULL, s.types = NULL;
+  if (!s.counts.n) s.counts.ints = s.displs.ints = NULL, s.types = NULL, s.counts.counts = NULL, s.displs.aints = NULL;
   return s;
 }
 
 static void report_slot(int slot, MPI_Datatype type, int with_elements) {
   int source = st[slot].MPI_SOURCE, tag = st[slot].MPI_TAG, was_cancelled = cancelled(slot), count = 0, elements = 0;
-  if (type != MPI_DATATYPE_NULL && !err[slot] && !was_cancelled) count = count_of(slot, type), elements = with_elements ? elements_of(slot, type) : 0;
+  if (type != MPI_DATATYPE_NULL && !err[slot]) count = count_of(slot, type), elements = with_elements && !was_cancelled ? elements_of(slot, type) : 0;
   put(err[slot] == MPI_ERR_TRUNCATE ? 1 : err[slot] ? 100 + err[slot] : 0);
   put(source == MPI_ANY_SOURCE ? -1 : source == MPI_PROC_NULL ? -2 : source < 0 ? -7777 : source);
   put(tag == MPI_ANY_TAG ? -1 : tag < 0 ? -7777 : tag);
@@ -195,16 +250,17 @@ static void run_case(void) {
     make_comm(used.ints[i], comm);
     if (*comm != MPI_COMM_NULL) MPI_Comm_set_errhandler(*comm, MPI_ERRORS_RETURN);
   }
-  int attached = next(), buffer_count = next();
-  if (attached) MPI_Buffer_attach(take(attached), attached);
+  int buffered = next(), buffer_count = next();
+  if (buffered) MPI_Buffer_attach(take(buffered), buffered);
   struct memory *buffers = take(buffer_count * sizeof *buffers);
   take(MARGIN / 16);
   for (struct memory *b = buffers; b < buffers + buffer_count; b++) {
-    b->size = next(), b->origin = next(), b->reported = next();
-    b->base = take(b->size);
+    b->size = next(), b->origin = next(), b->reported = next(), b->seed = next(), b->from = next(), b->values_size = next();
+    b->values = input, input += (b->values_size + 7) / 8;
+    b->seen = b->base = take(b->size);
     /* On a busy machine a rank that keeps yielding would take so long over large buffers that it seemed hung. */
     if (arena_next > arena + 2 * MARGIN) give_way(0);
-    fill(b->base, b->size, next());
+    initialize(b);
   }
   take(MARGIN / 16);
   struct list status_types = next_list(), episodes = next_list(), elements = next_list();
@@ -216,9 +272,14 @@ static void run_case(void) {
   for (int64_t i = 0, n = next(); i < n; i++) {
     int code = next(), episode = next(), comm = next(), root = next(), operator = next(), slot = next(), probe = next(), retries = next();
     struct list slots = next_list();
-    struct side send = next_side(buffers, types), recv = next_side(buffers, types);
-    position[2] = i;
-    if (!skipped[episode] && (retries < 0 || cancelled(retries))) call(code, &send, &recv, comms[comm], root, operator_of(operator), slot, probe, slots);
+    struct side send = next_side(buffers, types), recv = next_side(buffers, types), target = {.address = NULL};
+    struct extra extra = {0};
+    if (next()) target = next_side(buffers, types), extra.disp = next(), extra.value = next(), extra.modes = next(), extra.promise = next(), extra.list = next_list();
+    if (root < 0) root = root == -2 ? MPI_PROC_NULL : MPI_ROOT;
+    position[2] = i, abandoned = 0;
+    if (!skipped[episode] && (retries < 0 || cancelled(retries)))
+      call(code, &send, &recv, &target, &extra, comms[comm], root, operator_of(operator), slot, probe, slots);
+    skipped[episode] |= abandoned;
   }
   position[2] = -1;
   PMPI_Barrier(control);
@@ -228,8 +289,8 @@ static void run_case(void) {
     report_slot(slot, type < 0 ? MPI_DATATYPE_NULL : types[type], elements.ints[slot]);
   }
   for (struct memory *b = buffers; b < buffers + buffer_count; b++)
-    if (b->reported) fwrite(b->base, 1, b->size, output);
-  if (attached) MPI_Buffer_detach(&(void *){0}, &attached);
+    if (b->reported) fwrite(b->seen, 1, b->size, output);
+  if (buffered) MPI_Buffer_detach(&(void *){0}, &buffered);
   for (int t = type_count - 1; t >= 0; t--)
     if (derived[t]) MPI_Type_free(&types[t]);
   for (int i = 0; i < used.n; i++)
@@ -274,7 +335,6 @@ static void give_way(int on) {
   static int crowded = -1;
   if (crowded < 0) {
     MPI_Comm node;
-    int neighbors = 0;
     PMPI_Comm_split_type(control, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
     PMPI_Comm_size(node, &neighbors);
     PMPI_Comm_free(&node);
@@ -291,8 +351,7 @@ static void give_way(int on) {
 /* Says at once that the library has crashed, on which rank, and of which signal. A launcher may take seconds to. */
 static void note_crash(int number) {
   char digits[] = {'0' + rank / 100, '0' + rank / 10 % 10, '0' + rank % 10, '0' + number / 10, '0' + number % 10};
-  int file = open("crashed", O_WRONLY | O_CREAT, 0644);
-  if (write(file, digits, sizeof digits) < 0) number = 0;
+  if (write(open("crashed", O_WRONLY | O_CREAT, 0644), digits, sizeof digits) < 0) number = 0;
   _exit(128 + number);
 }
 
@@ -304,25 +363,41 @@ static FILE *open_file(const char *mode, const char *format, long a, long b) {
 
 /* Returns a batch's words, or NULL once the folder has been removed. */
 static int64_t *await_batch(long batch) {
-  FILE *file;
-  for (int pause = 50; !(file = open_file("r", "batch-%ld", batch, 0)); pause += pause < 2000 ? 10 : 0) {
+  FILE *in;
+  for (int pause = 50; !(in = open_file("r", "batch-%ld", batch, 0)); pause += pause < 2000 ? 10 : 0) {
     if (access("open", F_OK)) return NULL;
     usleep(pause);
   }
   struct stat about;
-  int64_t *words = fstat(fileno(file), &about) ? NULL : malloc(about.st_size);
-  if (!words || fread(words, about.st_size, 1, file) != 1) die("batch");
-  fclose(file);
+  int64_t *words = fstat(fileno(in), &about) ? NULL : malloc(about.st_size);
+  if (!words || fread(words, about.st_size, 1, in) != 1) die("batch");
+  fclose(in);
   return words;
 }
 
+/* Writes the job's size, the ranks on this node, the digits of a long double, each predefined type's extent, and the library's version. */
+static void say_hello(void) {
+  char version[MPI_MAX_LIBRARY_VERSION_STRING];
+  MPI_Get_library_version(version, &(int){0});
+  FILE *hello = fopen("hello.new", "w");
+  if (!hello) die("hello");
+  fprintf(hello, "%d %d %d", ranks, neighbors, LDBL_MANT_DIG);
+  for (int code = CONSTRUCTORS; code < TYPES; code++) {
+    MPI_Datatype type = MPI_DATATYPE_NULL;
+    MPI_Aint lb, extent = 0;
+    if (!construct(code, NULL, 0, NULL, &type) && type != MPI_DATATYPE_NULL) PMPI_Type_get_extent(type, &lb, &extent);
+    fprintf(hello, " %ld", (long)extent);
+  }
+  if (fprintf(hello, "\n%s", version) < 0 || fclose(hello) || rename("hello.new", "hello")) die("hello");
+}
+
 int main(int argc, char **argv) {
-  MPI_Init(&argc, &argv);
+  if (argc > 2) MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &(int){0});
+  else MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   PMPI_Comm_dup(MPI_COMM_WORLD, &control);
-  MPI_Comm_set_errhandler(comms[0] = MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+  comms[0] = MPI_COMM_WORLD, set_error_handlers(MPI_ERRORS_RETURN);
   MPI_Op_create(compose, 0, &user_op);
   if (argc < 2 || chdir(argv[1])) die("the driver's folder, which every rank must see");
   FILE *at = open_file("w+", "at-%ld", rank, 0);
@@ -333,12 +408,7 @@ int main(int argc, char **argv) {
   for (const int *number = (const int[]){SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, 0}; *number; number++) signal(*number, note_crash);
   give_way(0);
   PMPI_Barrier(control);
-  if (rank == 0) {
-    char version[MPI_MAX_LIBRARY_VERSION_STRING];
-    MPI_Get_library_version(version, &(int){0});
-    FILE *hello = fopen("hello.new", "w");
-    if (!hello || fprintf(hello, "%d %s", ranks, version) < 0 || fclose(hello) || rename("hello.new", "hello")) die("hello");
-  }
+  if (rank == 0) say_hello();
 
   int64_t *words;
   for (long batch = 1; (words = await_batch(batch)); batch++) {

@@ -89,3 +89,55 @@ static inline void make_overtaking(MPI_Comm *comm) {
   MPI_Comm_dup_with_info(MPI_COMM_WORLD, info, comm);
   MPI_Info_free(&info);
 }
+
+static inline void make_merged(int rank, MPI_Comm *comm) {
+  MPI_Comm inter;
+  make_inter(rank, &inter);
+  MPI_Intercomm_merge(inter, rank > 0, comm);
+  MPI_Comm_free(&inter);
+}
+
+static inline void make_from_group(int only_members_call, MPI_Comm *comm) {
+  MPI_Group world;
+  MPI_Comm_group(MPI_COMM_WORLD, &world);
+  if (only_members_call) MPI_Comm_create_group(MPI_COMM_WORLD, world, 0, comm);
+  else MPI_Comm_create(MPI_COMM_WORLD, world, comm);
+  MPI_Group_free(&world);
+}
+
+/* A ring, whose edges go both ways. */
+static inline void make_graph(int ranks, MPI_Comm *comm) {
+  int index[ranks], edges[2 * ranks], n = 0;
+  for (int node = 0; node < ranks; index[node++] = n) {
+    edges[n++] = (node + ranks - 1) % ranks;
+    if (ranks > 2) edges[n++] = (node + 1) % ranks;
+  }
+  MPI_Graph_create(MPI_COMM_WORLD, ranks, index, edges, 0, comm);
+}
+
+/* A ring, with one edge from each rank or with three. */
+static inline void make_dist_graph(int rank, int ranks, int degree, MPI_Comm *comm) {
+  int previous = (rank + ranks - 1) % ranks, next = (rank + 1) % ranks, weights[] = {1, 1, 1};
+  MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, degree, (int[]){previous, previous, rank}, weights, degree, (int[]){next, rank, next}, weights,
+                                 MPI_INFO_NULL, 0, comm);
+}
+
+/* Returns some of a window's ranks. The group lasts until the next call. */
+static inline MPI_Group window_group(MPI_Win win, int n, const int *list) {
+  static MPI_Group all, some;
+  static int made;
+  if (made++) MPI_Group_free(&some);
+  MPI_Win_get_group(win, &all), MPI_Group_incl(all, n, list, &some), MPI_Group_free(&all);
+  return some;
+}
+
+static inline void share_addresses(void *memory, MPI_Aint *addresses, MPI_Comm comm) {
+  MPI_Aint own;
+  MPI_Get_address(memory, &own);
+  MPI_Allgather(&own, 1, MPI_AINT, addresses, 1, MPI_AINT, comm);
+}
+
+static inline unsigned char *tile(unsigned char *bytes, long from, long to, long size, const void *values) {
+  for (long at = from; at < to; at += size) memcpy(bytes + at, values, to - at < size ? to - at : size);
+  return bytes;
+}

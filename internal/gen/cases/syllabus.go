@@ -1,0 +1,97 @@
+package cases
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"github.com/rndv-project/rndv/internal/gen/operand"
+	"github.com/rndv-project/rndv/internal/gen/promises"
+)
+
+// The syllabus is what a run of the default length must try, whatever its seed: each promise, each operator on each
+// type, and each combination of a call with its forms. It takes every other block of cases from the start of each term.
+const (
+	term  = 5000
+	block = 10
+)
+
+var syllabus = sync.OnceValue(func() (all []Episode) {
+	add := func(e Episode, m Message) {
+		m.Bytes, e.To = allOperands, len(all)
+		e.Messages = []Message{m}
+		all = append(all, e)
+	}
+	for _, t := range operand.Types {
+		for _, op := range allowed(t, Ops[:len(Ops)-2]) {
+			add(Episode{Kind: Collective, Call: "allreduce", Operand: t.Name, Op: op}, Message{})
+		}
+	}
+	for _, call := range Collectives {
+		comms := []string{"", "inter"}
+		if slices.Contains(Neighborhoods, call) {
+			comms = Topologies
+		}
+		for form := range 3 {
+			e := Episode{Kind: Collective, Call: call, Nonblocking: form == 1, Persistent: form == 2, Again: true}
+			for _, e.Comm = range comms {
+				add(e, Message{})
+			}
+			e.Comm, e.LargeCount = "", true
+			add(e, Message{})
+		}
+	}
+	for _, comm := range Comms {
+		for _, call := range calls[Isolation] {
+			add(Episode{Kind: Isolation, Call: call, Comm: comm}, Message{})
+		}
+	}
+	for _, call := range calls[Window] {
+		for _, sync := range Syncs {
+			for _, access := range Accesses {
+				add(Episode{Kind: Window, Call: call, Again: true, Epoch: Epoch{Sync: sync, Reuse: true}}, Message{Access: access})
+			}
+		}
+	}
+	for _, kind := range []string{File, Partitioned} {
+		for _, call := range calls[kind] {
+			add(Episode{Kind: kind, Call: call, Interleaved: true, SendCuts: 3, RecvCuts: 1, Again: true}, Message{Tag: 1, RecvType: gapped})
+		}
+	}
+	rand.New(rand.NewPCG(0, 0)).Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+
+	// Promises come first, and together those that need a job with threads.
+	var first []Episode
+	for _, threads := range []bool{true, false} {
+		for _, p := range promises.All() {
+			if (p.Family == promises.Threads) == threads {
+				first = append(first, Episode{Kind: Promise, Call: p.Name})
+			}
+		}
+	}
+	for draw := range uint16(promises.Draws) {
+		for _, p := range promises.All() {
+			if p.Draws && p.Family != promises.Threads {
+				all = append(all, Episode{Kind: Promise, Call: p.Name, Draw: 1 + draw})
+			}
+		}
+	}
+	return append(first, all...)
+})
+
+// Required returns the case that the syllabus has at an index of a run, or nil. Its draws are the same
+// in the first term of every run, so that a baseline holds from one seed to the next, and new in each later one.
+func Required(p Profile, index int) *Case {
+	at := index % term
+	nth := at/(2*block)*block + at%block
+	if !p.Whole || at/block%2 == 0 || nth >= len(syllabus()) {
+		return nil
+	}
+	c := (&Case{Ranks: p.Ranks, Seed: uint64(index), Episodes: syllabus()[nth : nth+1]}).Clone()
+	c.EagerLimit = p.Thresholds(c.Seed)[0]
+	c.Episodes[0].Draw += uint16(index / term * (promises.Draws + 1))
+	if c.Legalize(); !p.Runs(c.Episodes[0].Kind) || !p.Accepts(c) {
+		return nil
+	}
+	return c
+}

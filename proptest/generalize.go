@@ -1,0 +1,150 @@
+package proptest
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/rndv-project/rndv/internal/gen/cases"
+	"github.com/rndv-project/rndv/internal/gen/plan"
+	"github.com/rndv-project/rndv/ref/check"
+)
+
+// The words that stand in an id for several features.
+const (
+	anyLayout    = "layout"   // for constructors, where others that build the same type map fail too
+	manyOperands = "operands" // for the operator and the type of an accumulate, where unrelated ones fail too
+)
+
+// generalize names a shrunk cause by what experiments show it to need. The name that shrinking alone gives is kept as an alias.
+func (s *session) generalize(ctx context.Context, c *cause) (err error) {
+	first, firstNeeds := identify(c.smallest)
+	if _, real := s.runner.(*libraryRunner); !real {
+		c.id, c.needs, c.signs = first, firstNeeds, [][]string{firstNeeds}
+		return nil
+	}
+	if c.smallest, err = s.plainest(ctx, c.smallest); err != nil {
+		return err
+	}
+	_, needs := identify(c.smallest)
+	for _, x := range c.smallest.Experiments() {
+		if slices.Contains(needs, x.Feature) && s.allFail(ctx, c.smallest, x.Cases...) {
+			needs, firstNeeds = append(without(needs, x.Feature), x.Family...), append(without(firstNeeds, x.Values...), x.Family...)
+		}
+	}
+	if s.failsOnOtherOperands(ctx, c.smallest) {
+		needs = append(slices.DeleteFunc(needs, isOperation), manyOperands)
+	}
+	c.needs = cases.WithoutImplied(union(s.blameTypes(ctx, c.smallest, blameTruncation(needs))))
+	if slices.Contains(c.needs, cases.Misaligned) {
+		firstNeeds = append(firstNeeds, cases.Misaligned)
+	}
+	c.id, c.aliases, c.signs = nameOf(c.smallest.fault, c.needs), []string{first}, [][]string{firstNeeds, c.needs}
+	return ctx.Err()
+}
+
+// likeness is what a variant must show to count as the same fault. Whether a job dies, hangs or gets an error is often chance.
+func likeness(f plan.Fault) plan.Fault {
+	if f.Fatal {
+		f.Symptom = ""
+	}
+	return f
+}
+
+// plainest moves a shrunk sighting to the plainest calls, types and topologies that still show its fault.
+func (s *session) plainest(ctx context.Context, seen sighting) (sighting, error) {
+	tries := 4
+	if seen.fault.Fatal {
+		tries = 1
+	} else if !seen.HasPlainer() {
+		return seen, nil
+	}
+	plain, err := s.descend(ctx, seen, likeness(seen.fault), tries, cases.Plainer)
+	if err != nil || plain.Case == seen.Case || !plain.fault.Fatal {
+		return plain, err
+	}
+	if plain, repeats, err := s.inFreshJob(ctx, plain); repeats || err != nil {
+		return plain, err
+	}
+	return seen, nil
+}
+
+// allFail reports whether each of some cases shows a sighting's symptom.
+func (s *session) allFail(ctx context.Context, like sighting, variants ...*cases.Case) bool {
+	for _, c := range variants {
+		if s.leavesOut(c, nil) || builds(c) != nil {
+			return false
+		}
+		// What stops the job from being launched stops the next batch too, and is reported there.
+		if found, _, _ := s.again(ctx, []*cases.Case{c, c, c}, likeness(like.fault), min(s.CaseTimeout, hastyTimeout)); found == nil {
+			return false
+		}
+	}
+	return true
+}
+
+func isOperation(feature string) bool {
+	return strings.HasPrefix(feature, "op-") || strings.HasPrefix(feature, "type-")
+}
+
+// failsOnOtherOperands reports whether an accumulate goes wrong on some unrelated type, which a reduction gets right.
+func (s *session) failsOnOtherOperands(ctx context.Context, seen sighting) bool {
+	return !seen.fault.Fatal && slices.ContainsFunc(seen.OtherOperations(), func(pair [2]*cases.Case) bool {
+		return !s.isDoomed(pair[0]) && s.allFail(ctx, seen, pair[0]) && !s.allFail(ctx, seen, pair[1])
+	})
+}
+
+// blameTruncation keeps one more need of a fault in handling truncation. The rest mostly decide a race.
+func blameTruncation(needs []string) []string {
+	if !slices.Contains(needs, "truncation") {
+		return needs
+	}
+	for _, decisive := range slices.Concat(cases.Traits, []string{"recv-init"}, cases.Completions, []string{"self"}) {
+		if slices.Contains(needs, decisive) {
+			return []string{decisive, "truncation"}
+		}
+	}
+	return []string{"truncation"}
+}
+
+// blameTypes replaces the constructors among a fault's needs, if it is the type's alignment, its elements or its layout that matters.
+func (s *session) blameTypes(ctx context.Context, seen sighting, needs []string) []string {
+	isConstructor := func(name string) bool { return slices.Contains(cases.Constructors, name) }
+	if seen.fault.Kind == check.Datatype && !cases.IsMisaligned(seen.faultyType()) {
+		return needs
+	} else if slices.Contains(seen.Used(), cases.Misaligned) {
+		return []string{cases.Misaligned}
+	}
+	// A resize alone is the plainest way to any extent, so it says no more than that.
+	if !slices.ContainsFunc(needs, func(name string) bool { return isConstructor(name) && name != "resized" }) {
+		return needs
+	}
+	rest := slices.DeleteFunc(slices.Clone(needs), func(name string) bool { return isConstructor(name) || name == "large" })
+	if !s.allFail(ctx, seen, seen.Flattened()...) {
+		return needs
+	}
+	if inBytes, elements := seen.InBytes(); len(elements) > 0 && !s.allFail(ctx, seen, inBytes) {
+		return slices.Concat(rest, elements, []string{anyLayout})
+	}
+	return append(rest, anyLayout)
+}
+
+// noteCarriers remembers by which constructors a sighting came to a fault that is none of theirs.
+func (c *cause) noteCarriers(seen sighting) {
+	if slices.Contains(c.needs, cases.Misaligned) || slices.Contains(c.needs, anyLayout) {
+		c.carriers = union(c.carriers, seen.Used())
+	}
+}
+
+// joinVariants makes one entry of a stray write and the crash or hang that has the same needs, since a heap that is corrupted fails in any way.
+func (s *session) joinVariants() {
+	s.causes = slices.DeleteFunc(slices.Clone(s.causes), func(c *cause) bool {
+		for _, other := range s.causes {
+			if c.smallest.fault.Fatal && !other.smallest.fault.Fatal && other.strays && len(c.needs) > 0 && slices.Equal(c.needs, other.needs) {
+				other.absorb(c)
+				return true
+			}
+		}
+		return false
+	})
+}

@@ -6,10 +6,10 @@ import (
 	"github.com/rndv-project/rndv/internal/gen/cases"
 )
 
-// corrupts reports whether one collective writes where it must not, in a corner narrow enough to stay out of.
+// corrupts reports whether one collective or accumulate writes where it must not, in a corner narrow enough to stay out of.
 // It may overrun its own scratch buffers too, and an innocent case would die of that later.
 func (c *cause) corrupts() bool {
-	return c.strays && len(c.needs) > 1 && slices.ContainsFunc(c.needs, func(name string) bool { return slices.Contains(cases.Collectives, name) })
+	return slices.Contains(c.needs, cases.PaddedPair) || c.strays && len(c.needs) > 1 && slices.ContainsFunc(c.needs, func(name string) bool { return slices.Contains(cases.Collectives, name) })
 }
 
 // dooms reports whether an episode has all that some crash, hang or stray write needs.

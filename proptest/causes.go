@@ -108,7 +108,10 @@ func (c *cause) absorb(other *cause) {
 		c.smallest = other.smallest
 	}
 	c.count, c.index, c.strays = c.count+other.count, min(c.index, other.index), c.strays || other.strays
-	c.aliases, c.carriers = union(c.aliases, other.aliases, []string{other.id}), union(c.carriers, other.carriers)
+	c.aliases, c.carriers = union(c.aliases, other.aliases), union(c.carriers, other.carriers)
+	if other.repeats {
+		c.aliases = union(c.aliases, []string{other.id})
+	}
 	for _, sign := range other.signs {
 		if !c.fits(sign) {
 			c.signs = append(c.signs, sign)
@@ -195,6 +198,9 @@ func identify(seen sighting) (id string, needs []string) {
 			}
 			needs = append(needs, without(features, cases.Misaligned, "reduction", "neighbor")...)
 		}
+	}
+	if slices.Contains(needs, cases.PaddedPair) { // what takes the size of an item for its extent goes wrong in any accumulate
+		needs = []string{cases.PaddedPair}
 	}
 	trait := slices.IndexFunc(cases.Traits, func(name string) bool { return slices.Contains(needs, name) })
 	if slices.Contains(needs, "truncation") && f.Kind != check.LostMessage && (trait < 0 || f.Symptom == "overrun") {

@@ -33,14 +33,23 @@ func (s *session) generalize(ctx context.Context, c *cause) (err error) {
 		}
 	}
 	if s.failsOnOtherOperands(ctx, c.smallest) {
-		needs = append(slices.DeleteFunc(needs, isOperation), manyOperands)
+		needs = append(slices.DeleteFunc(needs, func(name string) bool { return !cases.NamesAccess(name) }), manyOperands)
 	}
 	c.needs = cases.WithoutImplied(union(s.blameTypes(ctx, c.smallest, blameTruncation(needs))))
 	if slices.Contains(c.needs, cases.Misaligned) {
 		firstNeeds = append(firstNeeds, cases.Misaligned)
 	}
-	c.id, c.aliases, c.signs = nameOf(c.smallest.fault, c.needs), []string{first}, [][]string{firstNeeds, c.needs}
+	c.id, c.aliases, c.signs = nameOf(c.smallest.fault, c.needs), []string{first}, [][]string{firstNeeds, signOf(c.needs)}
 	return ctx.Err()
+}
+
+// signOf returns the features that an episode must have to meet some needs.
+func signOf(needs []string) []string {
+	sign := without(slices.Clone(needs), anyLayout, manyOperands)
+	if slices.Contains(needs, anyLayout) {
+		sign = append(sign, "derived")
+	}
+	return sign
 }
 
 // likeness is what a variant must show to count as the same fault. Whether a job dies, hangs or gets an error is often chance.
@@ -76,20 +85,16 @@ func (s *session) allFail(ctx context.Context, like sighting, variants ...*cases
 			return false
 		}
 		// What stops the job from being launched stops the next batch too, and is reported there.
-		if found, _, _ := s.again(ctx, []*cases.Case{c, c, c}, likeness(like.fault), min(s.CaseTimeout, hastyTimeout)); found == nil {
+		if found, _, _ := s.again(ctx, c.Redrawn(4), likeness(like.fault), min(s.CaseTimeout, hastyTimeout)); found == nil {
 			return false
 		}
 	}
 	return true
 }
 
-func isOperation(feature string) bool {
-	return strings.HasPrefix(feature, "op-") || strings.HasPrefix(feature, "type-")
-}
-
 // failsOnOtherOperands reports whether an accumulate goes wrong on some unrelated type, which a reduction gets right.
 func (s *session) failsOnOtherOperands(ctx context.Context, seen sighting) bool {
-	return !seen.fault.Fatal && slices.ContainsFunc(seen.OtherOperations(), func(pair [2]*cases.Case) bool {
+	return !seen.fault.Fatal && !slices.Contains(seen.Used(), cases.PaddedPair) && slices.ContainsFunc(seen.OtherOperations(), func(pair [2]*cases.Case) bool {
 		return !s.isDoomed(pair[0]) && s.allFail(ctx, seen, pair[0]) && !s.allFail(ctx, seen, pair[1])
 	})
 }
@@ -124,7 +129,9 @@ func (s *session) blameTypes(ctx context.Context, seen sighting, needs []string)
 		return needs
 	}
 	if inBytes, elements := seen.InBytes(); len(elements) > 0 && !s.allFail(ctx, seen, inBytes) {
-		return slices.Concat(rest, elements, []string{anyLayout})
+		for _, name := range elements {
+			rest = append(rest, strings.NewReplacer("c_float_", "", "c_double_", "").Replace(name))
+		}
 	}
 	return append(rest, anyLayout)
 }
@@ -136,15 +143,24 @@ func (c *cause) noteCarriers(seen sighting) {
 	}
 }
 
-// joinVariants makes one entry of a stray write and the crash or hang that has the same needs, since a heap that is corrupted fails in any way.
+// explains reports whether another cause is only a variant. A heap that is corrupted fails in any way.
+// And a case with all that a narrow fault needs may shrink no further, since its data hides the fault in smaller ones.
+func (c *cause) explains(other *cause) bool {
+	own, theirs := c.smallest.fault, other.smallest.fault
+	if theirs.Fatal && !own.Fatal && (c.strays || c.corrupts()) {
+		return len(c.needs) > 0 && slices.Equal(c.needs, other.needs)
+	}
+	sign := signOf(c.needs)
+	return c.repeats && own.Kind != check.Datatype && own.Symptom == theirs.Symptom && c.basis() == other.basis() &&
+		len(sign) > 1 && hasAll(other.smallest.Used(), sign) &&
+		(!other.repeats || !hasAll(c.smallest.Used(), signOf(other.needs)) || c.id < other.id)
+}
+
 func (s *session) joinVariants() {
-	s.causes = slices.DeleteFunc(slices.Clone(s.causes), func(c *cause) bool {
-		for _, other := range s.causes {
-			if c.smallest.fault.Fatal && !other.smallest.fault.Fatal && other.strays && len(c.needs) > 0 && slices.Equal(c.needs, other.needs) {
-				other.absorb(c)
-				return true
-			}
+	for _, variant := range slices.Clone(s.causes) {
+		if i := slices.IndexFunc(s.causes, func(c *cause) bool { return c != variant && c.explains(variant) }); i >= 0 {
+			s.causes[i].absorb(variant)
+			s.causes = slices.DeleteFunc(s.causes, func(c *cause) bool { return c == variant })
 		}
-		return false
-	})
+	}
 }

@@ -93,7 +93,7 @@ func (s *session) retryKnown(ctx context.Context) error {
 		if nameOf(seen.fault, needs) != id {
 			err = s.explain(ctx, seen, 0)
 		} else {
-			s.file(&cause{id: id, needs: needs, signs: [][]string{needs}, smallest: seen, count: 1, repeats: true, strays: seen.fault.Stray})
+			s.file(&cause{id: id, needs: needs, signs: [][]string{signOf(needs)}, smallest: seen, count: 1, repeats: true, strays: seen.fault.Stray})
 		}
 		if seen.fault.Stray {
 			s.runner.reset()

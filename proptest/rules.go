@@ -73,14 +73,14 @@ func ruleOf(seen sighting) rule {
 var basisTexts = map[Basis]string{
 	Standard: "a requirement of the standard",
 	Advice:   "advice to implementors; it needs a truncated message, which is the program's error",
-	Disputed: "disputed; it needs a misaligned type, which C does not promise to support",
+	Disputed: "disputed; it needs a misaligned type, which C does not promise to support, or a rule that the standard only implies",
 }
 
 // basis goes by all that the shrunk case has, so that a failure is called a violation only if its reproducer is beyond doubt.
 func (c *cause) basis() Basis {
 	switch used := c.smallest.Used(); {
 	case c.smallest.fault.Kind == check.Datatype && !cases.IsMisaligned(c.smallest.faultyType()):
-	case slices.Contains(used, cases.Misaligned):
+	case slices.Contains(used, cases.Misaligned), slices.Contains(used, cases.Promise) && promises.Named(c.smallest.Episodes[0].Call).Disputed:
 		return Disputed
 	case slices.Contains(used, "truncation"):
 		return Advice

@@ -80,7 +80,7 @@ func printFailure(f *proptest.Failure, seed uint64) {
 	printFinding(&shown, "")
 	if f.Basis != proptest.Standard {
 		labelled(cyan, "basis", map[proptest.Basis]string{
-			proptest.Advice: "only advice to implementors", proptest.Disputed: "disputed, since it needs a misaligned type",
+			proptest.Advice: "only advice to implementors", proptest.Disputed: "disputed: it needs a misaligned type, or a rule that the standard only implies",
 		}[f.Basis])
 	}
 	labelled(cyan, "id", fmt.Sprintf("%s (%s, first in case %d of seed %d)", f.ID, counted(f.Count, "time"), f.Index, seed))

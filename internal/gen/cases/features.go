@@ -11,6 +11,9 @@ import (
 // HugeSize is where a message counts as huge.
 const HugeSize = 4 << 20
 
+// PaddedPair is the feature of an accumulate on pairs that have padding, such as MPI_DOUBLE_INT.
+const PaddedPair = "padded-pair"
+
 // AllFeatures lists every name that Features can return.
 func AllFeatures() []string {
 	return slices.Concat(
@@ -19,7 +22,7 @@ func AllFeatures() []string {
 			"cancel-unmatched", "cancel-receive", "cancel-send", "any-source", "any-tag",
 			"expected", "unexpected", "several", "many", "reordered",
 			"get-elements", "self", "late", "high-tags", "empty", "large", "huge", "partial", "truncation",
-			"nonblocking", "in-place", "fragments", "typed", "derived", Misaligned,
+			"nonblocking", "in-place", "fragments", "typed", "derived", Misaligned, PaddedPair,
 			"reduction", "neighbor", "inexact", "again", "persistent", "large-count", "wildcard-pending", "partitions", "parrived",
 			"interleaved", "asserts", "everyone", "reuse", "units", "odd-size", "request", promises.Threads, promises.Fortran,
 		},
@@ -52,6 +55,7 @@ func (c *Case) Features(episode int) []string {
 	add("op-"+e.Op, e.Op != "")
 	add("comm-"+e.Other, e.Other != "")
 	add("type-"+e.Operand, e.Operand != "")
+	add(PaddedPair, e.Operand != "" && e.Kind == Window && e.Operation().HasGap())
 	add("reduction", slices.Contains(Reductions, e.Call))
 	add("neighbor", slices.Contains(Neighborhoods, e.Call))
 	add("partitions", e.SendCuts+e.RecvCuts > 0)

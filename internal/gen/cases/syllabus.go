@@ -7,6 +7,7 @@ import (
 
 	"github.com/rndv-project/rndv/internal/gen/operand"
 	"github.com/rndv-project/rndv/internal/gen/promises"
+	"github.com/rndv-project/rndv/internal/gen/typegen"
 )
 
 // The syllabus is what a run of the default length must try, whatever its seed: each promise, each operator on each
@@ -41,6 +42,17 @@ var syllabus = sync.OnceValue(func() (all []Episode) {
 			add(e, Message{})
 		}
 	}
+	for _, call := range Reductions {
+		add(Episode{Kind: Collective, Call: call, Op: "user"}, Message{SendType: Spaced})
+		add(Episode{Kind: Collective, Call: call, InPlace: true}, Message{})
+	}
+	for _, t := range operand.Types {
+		for _, op := range allowed(t, Ops) {
+			if slices.Index(kin(t), t.Name) < 2 || t.Group == operand.Pair {
+				add(Episode{Kind: Window, Call: calls[Window][0], Operand: t.Name, Op: op}, Message{Access: "get_accumulate"})
+			}
+		}
+	}
 	for _, comm := range Comms {
 		for _, call := range calls[Isolation] {
 			add(Episode{Kind: Isolation, Call: call, Comm: comm}, Message{})
@@ -69,6 +81,10 @@ var syllabus = sync.OnceValue(func() (all []Episode) {
 			}
 		}
 	}
+	// A library that loses count of empty blocks leaves messages behind, for which an innocent case would be blamed.
+	empty := &Type{typegen.New("contiguous", 0, "char")}
+	first = append(first, Episode{Kind: Collective, Call: "gather", Messages: []Message{{RecvType: empty}}},
+		Episode{Kind: Collective, Call: "gather", Messages: []Message{{SendType: empty}}})
 	for draw := range uint16(promises.Draws) {
 		for _, p := range promises.All() {
 			if p.Draws && p.Family != promises.Threads {

@@ -39,7 +39,11 @@ func (c *Case) choices() (all []choice) {
 		}
 		if t := operand.Named(e.Operand); t != nil {
 			add("op-", func(e *Episode) *string { return &e.Op }, allowed(t, Ops))
-			add("type-", func(e *Episode) *string { return &e.Operand }, kin(t))
+			types := kin(t)
+			if e.Kind == Window && e.Messages[0].Access == "compare_and_swap" { // which knows only sizes
+				types = slices.DeleteFunc(operand.Names(), func(name string) bool { return operand.Named(name).Extent != t.Extent })
+			}
+			add("type-", func(e *Episode) *string { return &e.Operand }, types)
 		}
 	}
 	return all
@@ -48,8 +52,7 @@ func (c *Case) choices() (all []choice) {
 // kin lists the types that a library is likely to reduce by the same code.
 func kin(t *operand.Type) (names []string) {
 	for _, other := range operand.Types {
-		bothIntegers := t.Allows("band") && other.Allows("band")
-		if other.Group == t.Group || other.C() == t.C() || bothIntegers && other.Extent == t.Extent {
+		if other.Group == t.Group || other.C() == t.C() {
 			names = append(names, other.Name)
 		}
 	}
@@ -72,7 +75,7 @@ func (c *Case) restoreOperands() {
 	}
 }
 
-// OtherOperations returns a case of one window with each operator on each type of another kin, and the same as a reduction.
+// OtherOperations returns a case of one window with other operators on the plainest types of other groups, and the same as a reduction.
 func (c *Case) OtherOperations() (pairs [][2]*Case) {
 	own := operand.Named(c.Episodes[0].Operand)
 	if len(c.Episodes) > 1 || c.Episodes[0].Kind != Window || own == nil {
@@ -80,7 +83,7 @@ func (c *Case) OtherOperations() (pairs [][2]*Case) {
 	}
 	for _, t := range operand.Types {
 		for _, op := range allowed(t, Ops) {
-			if slices.Contains(kin(own), t.Name) || slices.Index(kin(t), t.Name) > 1 {
+			if t.Group == own.Group || op == c.Episodes[0].Op || slices.Index(kin(t), t.Name) > 1 || t.HasGap() {
 				continue
 			}
 			pair := [2]*Case{c.Clone(), c.Clone()}
@@ -182,4 +185,21 @@ func (c *Case) InBytes() (d *Case, lost []string) {
 		}, func(bytes int64) int64 { return bytes })
 	})
 	return d, lost
+}
+
+// Redrawn returns the case n times, with other operands each time if it has any.
+func (c *Case) Redrawn(n int) (all []*Case) {
+	for i := range n {
+		d := c.Clone()
+		if e := &d.Episodes[0]; e.Operand != "" && e.Kind != File {
+			e.Draw += uint16(i)
+		}
+		all = append(all, d)
+	}
+	return all
+}
+
+// NamesAccess reports whether a feature says which call is made on which kind of window.
+func NamesAccess(feature string) bool {
+	return slices.Contains(slices.Concat([]string{Window, "derived"}, Accesses, calls[Window]), feature)
 }

@@ -73,6 +73,9 @@ func (t *Type) secondAt() int64 { return max(t.first.size, t.second.size) }
 // Size returns the bytes of an item without its padding.
 func (t *Type) Size() int64 { return t.first.size + t.second.size }
 
+// HasGap reports whether an item has padding.
+func (t *Type) HasGap() bool { return t.Size() < t.Extent }
+
 // Named returns one of Types, or nil.
 func Named(name string) *Type {
 	if i := slices.IndexFunc(Types, func(t *Type) bool { return t.Name == name }); i >= 0 {

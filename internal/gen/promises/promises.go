@@ -31,10 +31,11 @@ type Promise struct {
 	Family         string
 	Draws          bool // it makes random choices
 	Slow           bool // it may take many seconds
+	Disputed       bool // the standard implies it, and does not say it
 	Code           string
 }
 
-var heading = regexp.MustCompile(`(?s)^(?:/\*|!) (\d[\d.]*): ([^\n]*?)\.(?: \*/)?\n(?:static void|subroutine) (\w+)`)
+var heading = regexp.MustCompile(`(?s)^(?:/\*|!) (\d[\d.]*)(?:, disputed)?: ([^\n]*?)\.(?: \*/)?\n(?:static void|subroutine) (\w+)`)
 
 var parsed = sync.OnceValues(func() (all []Promise, helpers map[string][]string) {
 	helpers = map[string][]string{}
@@ -50,6 +51,7 @@ var parsed = sync.OnceValues(func() (all []Promise, helpers map[string][]string)
 				}
 				p := Promise{Name: strings.ReplaceAll(m[3], "_", "-"), Function: m[3], Section: m[1], Rule: m[2], Code: paragraph}
 				p.Draws, p.Slow = strings.Contains(paragraph, "draw"), strings.Contains(paragraph, "takes seconds")
+				p.Disputed = strings.Contains(m[0], ", disputed: ")
 				if folder == Fortran {
 					p.Family = Fortran
 				} else if strings.Contains(file.Name(), Threads) {

@@ -3,6 +3,7 @@
 package cdriver
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"fmt"
@@ -65,7 +66,8 @@ func build(ctx context.Context, t Toolchain) (path string, lacks map[string]stri
 	if path, err = t.Build(ctx, program); err == nil || ctx.Err() != nil {
 		return path, lacks, err
 	}
-	lacks[promises.Fortran] = fmt.Sprintf("a program with mpi_f08 cannot be built; name a wrapper with --mpifort (%.200s)", strings.Join(strings.Fields(err.Error()), " "))
+	reason := cmp.Or(regexp.MustCompile(`(?im)error: .*|.*not found`).FindString(err.Error()), err.Error())
+	lacks[promises.Fortran] = fmt.Sprintf("a program with mpi_f08 cannot be built; name a wrapper with --mpifort (%.200s)", strings.Join(strings.Fields(reason), " "))
 	program.Generated, program.Fortran = generatedHeader(has, false), ""
 	path, err = t.Build(ctx, program)
 	return path, lacks, err

@@ -47,15 +47,22 @@ static void receive_progress(void) {
   MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-/* 3.7.2: a nonblocking send-receive sends what its buffer held, and reports the message that it got. */
+/* 3.7.2: a nonblocking send-receive sends what its buffer held. */
 static void isendrecv(void) {
   int next = (rank + 1) % ranks, previous = (rank + ranks - 1) % ranks, got = -1, both = 100 + rank;
+  MPI_Request requests[2];
+  MPI_Isendrecv_replace(&both, 1, MPI_INT, next, 4, previous, 4, MPI_COMM_WORLD, &requests[0]);
+  MPI_Isendrecv(&rank, 1, MPI_INT, next, 5, &got, 1, MPI_INT, previous, 5, MPI_COMM_WORLD, &requests[1]);
+  MPI_Waitall(2, requests, (MPI_Status[2]){{0}}), expect(both, 100 + previous), expect(got, previous);
+}
+
+/* 3.7.2, disputed: the status of a nonblocking send-receive is that of its receive, as in the blocking form. */
+static void isendrecv_status(void) {
+  int previous = (rank + ranks - 1) % ranks, got;
   MPI_Request request;
   MPI_Status status = {.MPI_SOURCE = -7, .MPI_TAG = -7};
-  MPI_Isendrecv_replace(&both, 1, MPI_INT, next, 4, previous, 4, MPI_COMM_WORLD, &request);
-  MPI_Wait(&request, MPI_STATUS_IGNORE), expect(both, 100 + previous);
-  MPI_Isendrecv(&rank, 1, MPI_INT, next, 5, &got, 1, MPI_INT, previous, 5, MPI_COMM_WORLD, &request);
-  MPI_Wait(&request, &status), expect(got, previous), expect(status.MPI_SOURCE, previous), expect(status.MPI_TAG, 5);
+  MPI_Isendrecv(&rank, 1, MPI_INT, (rank + 1) % ranks, 5, &got, 1, MPI_INT, previous, 5, MPI_COMM_WORLD, &request);
+  MPI_Wait(&request, &status), expect(status.MPI_SOURCE, previous), expect(status.MPI_TAG, 5);
 }
 
 /* 3.8.2: a matched probe hides its message from all else, and one of MPI_PROC_NULL gives MPI_MESSAGE_NO_PROC. */

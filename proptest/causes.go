@@ -27,6 +27,7 @@ type cause struct {
 	signs [][]string
 	// carriers has, for a fault of a layout, the constructors in the cases that showed it.
 	carriers []string
+	saved    *knownCase
 	smallest sighting
 	index    int
 	count    int64

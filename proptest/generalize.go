@@ -16,6 +16,9 @@ const (
 	manyOperands = "operands" // for the operator and the type of an accumulate, where unrelated ones fail too
 )
 
+// redraws is how many times an experiment is run before it is taken to pass.
+const redraws = 4
+
 // generalize names a shrunk cause by what experiments show it to need. The name that shrinking alone gives is kept as an alias.
 func (s *session) generalize(ctx context.Context, c *cause) (err error) {
 	first, firstNeeds := identify(c.smallest)
@@ -33,13 +36,17 @@ func (s *session) generalize(ctx context.Context, c *cause) (err error) {
 		}
 	}
 	if s.failsOnOtherOperands(ctx, c.smallest) {
-		needs = append(slices.DeleteFunc(needs, func(name string) bool { return !cases.NamesAccess(name) }), manyOperands)
+		// Which operands go wrong is chance, and so is whether a smaller case still has one.
+		needs = append(slices.DeleteFunc(without(needs, "several", "fence"), isOperation), manyOperands)
 	}
 	c.needs = cases.WithoutImplied(union(s.blameTypes(ctx, c.smallest, blameTruncation(needs))))
 	if slices.Contains(c.needs, cases.Misaligned) {
 		firstNeeds = append(firstNeeds, cases.Misaligned)
 	}
 	c.id, c.aliases, c.signs = nameOf(c.smallest.fault, c.needs), []string{first}, [][]string{firstNeeds, signOf(c.needs)}
+	if !slices.ContainsFunc(s.causes, func(known *cause) bool { return known.id == c.id }) {
+		c.saved = s.delimit(ctx, c)
+	}
 	return ctx.Err()
 }
 
@@ -69,8 +76,17 @@ func (s *session) plainest(ctx context.Context, seen sighting) (sighting, error)
 		return seen, nil
 	}
 	plain, err := s.descend(ctx, seen, likeness(seen.fault), tries, cases.Plainer)
-	if err != nil || plain.Case == seen.Case || !plain.fault.Fatal {
+	if err != nil || plain.Case == seen.Case {
 		return plain, err
+	}
+	if !plain.fault.Fatal {
+		// A step may have led to another fault. Then the choice that it replaced does not fail in what is left.
+		for _, sibling := range plain.Siblings() {
+			if slices.Contains(seen.Used(), sibling.Feature) && !isOperation(sibling.Feature) && !s.allFail(ctx, plain, sibling.Case) {
+				return seen, nil
+			}
+		}
+		return plain, nil
 	}
 	if plain, repeats, err := s.inFreshJob(ctx, plain); repeats || err != nil {
 		return plain, err
@@ -85,11 +101,15 @@ func (s *session) allFail(ctx context.Context, like sighting, variants ...*cases
 			return false
 		}
 		// What stops the job from being launched stops the next batch too, and is reported there.
-		if found, _, _ := s.again(ctx, c.Redrawn(4), likeness(like.fault), min(s.CaseTimeout, hastyTimeout)); found == nil {
+		if found, _, _ := s.again(ctx, c.Redrawn(redraws), likeness(like.fault), min(s.CaseTimeout, hastyTimeout)); found == nil {
 			return false
 		}
 	}
 	return true
+}
+
+func isOperation(feature string) bool {
+	return strings.HasPrefix(feature, "op-") || strings.HasPrefix(feature, "type-")
 }
 
 // failsOnOtherOperands reports whether an accumulate goes wrong on some unrelated type, which a reduction gets right.

@@ -2,6 +2,7 @@ package proptest
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -14,6 +15,27 @@ import (
 
 // caseMark begins the comment that holds the case of the id before it.
 const caseMark = "#case "
+
+// A knownCase is a cause's smallest case, and the features of its siblings that did not fail.
+// Shrinking would take a later fault in one of those for the known one.
+type knownCase struct {
+	*cases.Case
+	Passing []string `json:"passing,omitempty"`
+}
+
+// delimit tries a cause's siblings, unless each might cost a launch. What ends a job is avoided, and so hides nothing.
+func (s *session) delimit(ctx context.Context, c *cause) *knownCase {
+	saved := &knownCase{Case: c.smallest.Case}
+	for _, sibling := range c.smallest.Siblings() {
+		byChance := slices.Contains(c.needs, manyOperands) && isOperation(sibling.Feature)
+		if !c.smallest.fault.Fatal && !c.corrupts() && !byChance && s.mayTry(sibling.Case) && !s.allFail(ctx, c.smallest, sibling.Case) {
+			saved.Passing = append(saved.Passing, sibling.Feature)
+		}
+	}
+	return saved
+}
+
+func (s *session) mayTry(c *cases.Case) bool { return s.accepts(c) && !s.isDoomed(c) }
 
 // ReadKnown reads a list of known causes, for Options.Known and Options.KnownCases.
 func ReadKnown(text string) (ids []string, saved map[string][]byte) {
@@ -37,9 +59,10 @@ func (r *Report) WriteKnown(w io.Writer) error {
 	oneLine := strings.NewReplacer("\n", " ", "\r", " ")
 	all := slices.SortedFunc(slices.Values(slices.Concat(r.Failures, r.Known)), func(a, b Failure) int { return strings.Compare(a.ID, b.ID) })
 	for _, f := range all {
-		if f.saved != "" {
+		if f.saved != nil {
+			text, _ := json.Marshal(f.saved) // it holds only numbers and strings
 			fmt.Fprintf(&ids, "%s  # %s %s: %s\n", f.ID, f.Basis, f.Section, oneLine.Replace(f.Message))
-			fmt.Fprintf(&saved, "%s%s %s\n", caseMark, f.ID, f.saved)
+			fmt.Fprintf(&saved, "%s%s %s\n", caseMark, f.ID, text)
 		}
 	}
 	_, err := fmt.Fprintf(w, "# Known failures of %s.\n%s\n# Each is tried again by its case.\n%s", oneLine.Replace(r.Target), &ids, &saved)
@@ -60,6 +83,11 @@ func (s *session) matches(pattern string, c *cause) bool {
 		slices.ContainsFunc(needs, func(name string) bool { return slices.Contains(cases.Constructors, name) })
 }
 
+// endsJob reports whether an id is of a crash or a hang. One fault may show as either.
+func endsJob(id string) bool {
+	return strings.HasPrefix(id, "crash.") || strings.HasPrefix(id, "lost-message.")
+}
+
 func needsIn(id string) []string {
 	if parts := strings.SplitN(id, ".", 3); len(parts) == 3 {
 		return strings.Split(parts[2], "+")
@@ -71,36 +99,51 @@ func (s *session) isKnown(c *cause) bool {
 	return slices.ContainsFunc(s.Known, func(pattern string) bool { return s.matches(pattern, c) })
 }
 
-// retryKnown runs the saved cases of known causes. One that fails as it did keeps its id, and is not shrunk again.
+// retryKnown runs the saved cases of known causes, and then their siblings.
 func (s *session) retryKnown(ctx context.Context) error {
 	for _, id := range slices.Sorted(maps.Keys(s.KnownCases)) {
-		c, _ := readCase(s.KnownCases[id]) // newSession has read it
-		if s.unfit(c) != nil || s.leavesOut(c, s.Skip) {
+		saved, _ := readCase(s.KnownCases[id]) // newSession has read it
+		if s.unfit(saved.Case) != nil || s.leavesOut(saved.Case, s.Skip) {
 			continue
 		}
-		outcomes, err := s.runner.run(ctx, slices.Repeat([]*cases.Case{c}, mostTries), s.CaseTimeout)
-		if err != nil {
+		if err := s.retry(ctx, id, saved); err != nil {
 			return err
 		}
-		i := slices.IndexFunc(outcomes, func(o outcome) bool { return len(o.faults) > 0 })
-		if i < 0 {
-			if needs := needsIn(id); !slices.Contains(needs, "aged") { // which a fresh job never shows
-				s.retried = append(s.retried, id)
+	}
+	for _, known := range slices.Clone(s.causes) {
+		for _, sibling := range known.smallest.Siblings() {
+			if known.saved == nil || !slices.Contains(known.saved.Passing, sibling.Feature) || !s.mayTry(sibling.Case) {
+				continue
 			}
-			continue
+			seen, _, err := s.again(ctx, sibling.Redrawn(redraws), known.smallest.fault, s.CaseTimeout)
+			if err != nil {
+				return err
+			} else if seen != nil {
+				id, needs := identify(*seen)
+				s.file(&cause{id: id, needs: needs, signs: [][]string{needs}, smallest: *seen, count: 1, repeats: true})
+			}
 		}
-		seen, needs := sighting{c, outcomes[i].faults[0], outcomes[i].program}, needsIn(id)
-		if nameOf(seen.fault, needs) != id {
-			err = s.explain(ctx, seen, 0)
-		} else {
-			s.file(&cause{id: id, needs: needs, signs: [][]string{signOf(needs)}, smallest: seen, count: 1, repeats: true, strays: seen.fault.Stray})
+	}
+	return nil
+}
+
+// retry keeps the id of a case that fails as it did, and does not shrink it again.
+func (s *session) retry(ctx context.Context, id string, saved *knownCase) error {
+	outcomes, err := s.runner.run(ctx, slices.Repeat([]*cases.Case{saved.Case}, mostTries), s.CaseTimeout)
+	i, needs := slices.IndexFunc(outcomes, func(o outcome) bool { return len(o.faults) > 0 }), needsIn(id)
+	if err != nil || i < 0 {
+		if !slices.Contains(needs, "aged") { // which a fresh job never shows
+			s.retried = append(s.retried, id)
 		}
-		if seen.fault.Stray {
-			s.runner.reset()
-		}
-		if err != nil {
-			return err
-		}
+		return err
+	}
+	seen := sighting{saved.Case, outcomes[i].faults[0], outcomes[i].program}
+	c := &cause{id: id, needs: needs, signs: [][]string{signOf(needs)}, smallest: seen, saved: saved, count: 1, repeats: true, strays: seen.fault.Stray}
+	if nameOf(seen.fault, needs) != id && !c.corrupts() && !(seen.fault.Fatal && endsJob(id)) {
+		return s.explain(ctx, seen, 0)
+	}
+	if s.file(c); c.corrupts() {
+		s.runner.reset()
 	}
 	return nil
 }

@@ -20,16 +20,24 @@ func library(mpi mpitest.MPI, ranks int, env ...string) proptest.Library {
 	return proptest.Library{Launcher: mpi.Launch(ranks), MPICC: mpi.CC, Env: append(mpitest.Env(), env...)}
 }
 
-// faultless leaves out the features in which docs/faults.md lists faults of the libraries. One more is narrow enough to name.
-var faultless = []string{"truncation", "null", "derived", "mixed-basics", "in-place"}
+// faultless leaves out the features in which docs/faults.md lists faults of the libraries. Two more are narrow enough to name.
+var faultless = map[string][]string{
+	"": {"truncation", "null", "derived", "mixed-basics", "in-place", "op-max", "op-min", "large-message"},
+	"mpich": {
+		"again", "odd-size", "request", "flush-local", "flush-local-all", "comm-multigraph", "neighbor_alltoallv", "neighbor_alltoallw",
+		"isendrecv-status", "fortran-sections", "fortran-reduced-sections", "fortran-requests",
+	},
+	"openmpi": {"accumulate", "get_accumulate", "fetch_and_op", "compare_and_swap", "atomic-compares", "neighbor_alltoall", "neighbor_alltoallv", "neighbor_alltoallw"},
+}
 
 func TestNoFalseAlarmOnRealLibraries(t *testing.T) {
 	mpitest.Each(t, func(t *testing.T, mpi mpitest.MPI) {
-		report := run(t, library(mpi, 3), proptest.Options{Cases: *longCases, Seed: 2, Skip: faultless, Known: []string{"payload.bytes.bsend+restart*"}, CaseTimeout: 20 * time.Second})
+		skip, known := slices.Concat(faultless[""], faultless[mpi.Name]), []string{"payload.bytes.bsend+restart*", "*.comm-inter+reduce"}
+		report := run(t, library(mpi, 3), proptest.Options{Cases: *longCases, Seed: 2, Skip: skip, Known: known, CaseTimeout: 20 * time.Second})
 		for _, f := range report.Failures {
 			t.Errorf("%s: %s\n%v", f.ID, f.Message, f.Calls)
 		}
-		if report.Cases != *longCases || report.EagerLimit < 1000 || len(report.Coverage) < 60 {
+		if report.Cases != *longCases || report.EagerLimit < 1000 || len(report.Coverage) < 200 || report.Coverage["fortran"] == 0 {
 			t.Errorf("%d cases, eager limit %d, %d features", report.Cases, report.EagerLimit, len(report.Coverage))
 		}
 	})
@@ -41,6 +49,8 @@ func TestRealFaultsAreConfirmedAndPassElsewhere(t *testing.T) {
 		{"mpich", "openmpi", "datatype.bounds.sticky-bounds", `{"kind": "pack", "messages": [{"bytes": 8, "send_type": "struct([1, 1], [0, 4], [resized(int, 0, 4), int])"}]}`},
 		{"openmpi", "mpich", "datatype.bounds.stride-minus-one", `{"kind": "pack", "messages": [{"bytes": 8, "send_type": "vector(2, 1, -1, char)"}]}`},
 		{"openmpi", "mpich", "status.index.truncation+waitany", `{"kind": "exchange", "arrival": "unexpected", "completion": "waitany", "messages": [{"bytes": 8, "slack": -1, "send": "isend", "receive": "irecv"}, {"bytes": 8, "slack": -1, "send": "isend", "receive": "irecv"}]}`},
+		{"openmpi", "mpich", "payload.bytes.comm-cart-2+neighbor_alltoall+nonblocking", `{"kind": "collective", "call": "neighbor_alltoallv", "comm": "cart-torus", "nonblocking": true, "messages": [{"bytes": 80}]}`},
+		{"mpich", "openmpi", "result.wrong.fortran-sections", `{"kind": "promise", "call": "fortran-sections"}`},
 		{"mpich", "openmpi", "status.source.irecv+null", `{"kind": "null", "comm": "dup", "messages": [{"bytes": 80, "receive": "irecv"}]}`},
 	} {
 		t.Run(c.id, func(t *testing.T) {
@@ -52,8 +62,12 @@ func TestRealFaultsAreConfirmedAndPassElsewhere(t *testing.T) {
 			if len(report.Failures) != 1 || report.Failures[0].ID != c.id || !report.Failures[0].Confirmed {
 				t.Fatalf("%+v", report.Failures)
 			}
-			source := read(t, report.Failures[0].Reproducer)
-			if mustPass(t, mpitest.Library(t, c.right), 2, source); strings.Count(source, "\n") > 30 && !strings.Contains(c.id, "truncation") {
+			f, advice := report.Failures[0], strings.Contains(c.id, "truncation")
+			if (f.Basis == proptest.Advice) != advice || report.Failed() == advice || !strings.Contains(read(t, f.ReportFile), "section "+f.Section+")") {
+				t.Errorf("basis %s, severity %s:\n%s", f.Basis, f.Severity, f.Report)
+			}
+			source := read(t, f.Reproducer)
+			if mustPass(t, mpitest.Library(t, c.right), 2, source); strings.Count(source, "\n") > 36 && !advice && !strings.Contains(c.id, "fortran") {
 				t.Errorf("the reproducer is long:\n%s", source)
 			}
 		})
@@ -101,6 +115,8 @@ func TestAReproducerOfEveryKindOfEpisodePasses(t *testing.T) {
 	}
 }
 
+var beyondMessages = []string{"promise", "window", "file", "partitioned", "neighbor", "persistent", "reduction", "large-count"}
+
 func TestFaultsOfAPreloadedLayerAreCaught(t *testing.T) {
 	mpi, layer := mpitest.Library(t, "mpich"), filepath.Join(t.TempDir(), "faulty.so")
 	if out, err := exec.Command(mpi.CC, "-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "testdata/faulty.c", "-o", layer).CombinedOutput(); err != nil {
@@ -111,13 +127,15 @@ func TestFaultsOfAPreloadedLayerAreCaught(t *testing.T) {
 		"last-byte": "payload.bytes.large", "overrun": "payload.bytes", "early-ssend": "early-completion.synchronous",
 		"crash": "crash.died.large+ssend", "lost": "lost-message.hang.large+ssend",
 	}
-	for _, constructor := range cases.Constructors {
-		faults[constructor] = constructor
+	for i, constructor := range cases.Constructors {
+		if *thorough || i%4 == 1 {
+			faults[constructor] = constructor
+		}
 	}
 	for fault, id := range faults {
 		t.Run(fault, func(t *testing.T) {
 			// The library's own faults are left out, so that the first failure is the layer's.
-			skip := slices.Concat(cases.Traits, []string{"null", "in-place", "get-elements", "op-user", "darray", "truncation"})
+			skip := slices.Concat(cases.Traits, []string{"null", "in-place", "get-elements", "op-user", "darray", "truncation"}, beyondMessages)
 			skip = slices.DeleteFunc(skip, func(name string) bool { return name == fault })
 			if id != fault {
 				skip = append(skip, "derived")

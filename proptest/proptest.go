@@ -107,7 +107,7 @@ type Failure struct {
 	// Confirmed says that the reproducer was run, and failed on the library.
 	Confirmed bool `json:"confirmed"`
 
-	saved string // the shrunk case, if it repeats
+	saved *knownCase // nil unless it repeats
 }
 
 // Features lists what cases may use, for Options.Skip.

@@ -21,7 +21,9 @@ import (
 // conclude turns causes into failures, and writes and tries their reproducers.
 func (s *session) conclude(ctx context.Context) error {
 	s.regroupCrashes()
-	s.joinVariants()
+	if _, real := s.runner.(*libraryRunner); real {
+		s.joinVariants()
+	}
 	s.listMended()
 	slices.SortFunc(s.causes, func(a, b *cause) int { return strings.Compare(a.id, b.id) })
 	var unknown []*cause
@@ -118,7 +120,7 @@ func (c *cause) failure(strict bool) Failure {
 		f.Severity = check.Warning
 	}
 	if c.repeats {
-		f.saved = encode(c.smallest.Case)
+		f.saved = cmp.Or(c.saved, &knownCase{Case: c.smallest.Case})
 	}
 	for _, e := range f.Events {
 		f.Ranks = append(f.Ranks, e.Rank)

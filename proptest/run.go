@@ -60,7 +60,7 @@ func Run(ctx context.Context, target Target, options Options) (*Report, error) {
 		s.Strict = true // the reference follows the standard's advice
 	}
 	if saved != nil {
-		err = s.runSaved(ctx, saved)
+		err = s.runSaved(ctx, saved.Case)
 	} else if err = s.retryKnown(ctx); err == nil {
 		err = s.runGenerated(ctx, start)
 	}
@@ -77,7 +77,7 @@ func Run(ctx context.Context, target Target, options Options) (*Report, error) {
 	return &s.report, nil
 }
 
-func newSession(o Options) (s *session, saved *cases.Case, err error) {
+func newSession(o Options) (s *session, saved *knownCase, err error) {
 	if o.Cases < 0 || o.Duration < 0 || o.CaseTimeout < 0 || o.Shard < 0 || o.Shards < 0 {
 		return nil, nil, errors.New("a count or a time is negative")
 	}
@@ -111,17 +111,18 @@ func newSession(o Options) (s *session, saved *cases.Case, err error) {
 	}}, saved, nil
 }
 
-func readCase(text []byte) (*cases.Case, error) {
-	c, decoder := new(cases.Case), json.NewDecoder(bytes.NewReader(text))
+func readCase(text []byte) (*knownCase, error) {
+	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(c); err != nil {
+	saved := knownCase{Case: new(cases.Case)}
+	if err := decoder.Decode(&saved); err != nil {
 		return nil, fmt.Errorf("the case cannot be read: %w", err)
 	}
-	if err := c.Validate(); err != nil {
+	if err := saved.Validate(); err != nil {
 		return nil, fmt.Errorf("the case cannot be run: %w", err)
 	}
-	c.Legalize()
-	return c, nil
+	saved.Legalize()
+	return &saved, nil
 }
 
 // builds reports why a case cannot be run, if it cannot.

@@ -143,13 +143,13 @@ func (c *Case) Experiments() (all []Experiment) {
 		if ch.prefix == "type-" { // of which there are many groups, and no feature for each
 			continue
 		}
-		for _, other := range slices.Compact([]string{ch.values[1], ch.values[len(ch.values)/2]}) {
-			d := c.Clone()
-			if *ch.field(d) = other; d.Episodes[0].Kind == Collective {
-				d.restoreOperands()
+		for _, sibling := range c.Siblings() {
+			if i := slices.Index(x.Values, sibling.Feature); i == 1 || i == len(x.Values)/2 {
+				x.Cases = append(x.Cases, sibling.Case)
 			}
-			d.Legalize()
-			x.Cases = append(x.Cases, d)
+		}
+		if len(x.Cases) == 0 {
+			continue
 		}
 		all = append(all, x)
 	}
@@ -199,7 +199,24 @@ func (c *Case) Redrawn(n int) (all []*Case) {
 	return all
 }
 
-// NamesAccess reports whether a feature says which call is made on which kind of window.
-func NamesAccess(feature string) bool {
-	return slices.Contains(slices.Concat([]string{Window, "derived"}, Accesses, calls[Window]), feature)
+// A Sibling is a case with another value for one choice.
+type Sibling struct {
+	Feature string
+	*Case
+}
+
+// Siblings returns all that a case has.
+func (c *Case) Siblings() (all []Sibling) {
+	for _, ch := range c.choices() {
+		for _, value := range ch.values {
+			d := c.Clone()
+			if *ch.field(d) = value; d.Episodes[0].Kind == Collective {
+				d.restoreOperands()
+			}
+			if d.Legalize(); *ch.field(d) == value && value != *ch.field(c) {
+				all = append(all, Sibling{ch.prefix + value, d})
+			}
+		}
+	}
+	return all
 }

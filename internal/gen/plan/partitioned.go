@@ -29,6 +29,9 @@ func (c *compiler) partitioned(e *cases.Episode) {
 		}
 		c.onRequests(to, "start", recvSlot)
 		if c.onRequests(from, "start", sendSlot); round == 1 {
+			for range 3 { // the turns that a library which sends too soon may need to do so
+				c.barrier()
+			}
 			c.onBuffer(from, Restore, send.Buffer)
 		}
 		for _, list := range readyLists(e.Call, sends) {

@@ -30,6 +30,14 @@ type declared map[string]bool
 
 var mpiName, comment = regexp.MustCompile(`\bMPI_\w+`), regexp.MustCompile(`(?s)/\*.*?\*/`)
 
+func declaredIn(header string) declared {
+	names := declared{}
+	for _, name := range mpiName.FindAllString(header, -1) {
+		names[name] = true
+	}
+	return names
+}
+
 // missing returns the first name in some C that the library does not have, or "".
 func (d declared) missing(code string) string {
 	for _, name := range mpiName.FindAllString(comment.ReplaceAllString(code, ""), -1) {
@@ -46,10 +54,7 @@ func build(ctx context.Context, t Toolchain) (path string, lacks map[string]stri
 	if err != nil {
 		return "", nil, err
 	}
-	has, lacks := declared{}, map[string]string{}
-	for _, name := range mpiName.FindAllString(header, -1) {
-		has[name] = true
-	}
+	has, lacks := declaredIn(header), map[string]string{}
 	needs := map[string]string{"persistent": "MPI_Bcast_init", cases.Partitioned: "MPI_Psend_init", "large-count": "MPI_Send_c"}
 	for _, p := range promises.All() {
 		if p.Family != promises.Fortran {

@@ -98,7 +98,7 @@ static void comm_comparisons(void) {
 }
 
 /* 7.4.2: a split orders each color by key and then by old rank, and gives MPI_UNDEFINED no communicator. */
-static void comm_split(void) {
+static void split_order(void) {
   for (int round = 0; round < 20; round++) {
     int colors[ranks], keys[ranks], list[ranks], n = 0;
     MPI_Comm made;

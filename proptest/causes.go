@@ -85,7 +85,7 @@ func (s *session) explain(ctx context.Context, seen sighting, index int) error {
 	}
 	found.noteCarriers(seen)
 	s.file(found)
-	if found.corrupts() {
+	if found.corrupts() || seen.fault.Fatal { // the candidates that did not end the job may have harmed it
 		s.runner.reset()
 	}
 	return nil

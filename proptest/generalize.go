@@ -43,11 +43,20 @@ func (s *session) generalize(ctx context.Context, c *cause) (err error) {
 	if slices.Contains(c.needs, cases.Misaligned) {
 		firstNeeds = append(firstNeeds, cases.Misaligned)
 	}
-	c.id, c.aliases, c.signs = nameOf(c.smallest.fault, c.needs), []string{first}, [][]string{firstNeeds, signOf(c.needs)}
+	c.id, c.aliases, c.signs = nameOf(c.smallest.fault, c.needs), []string{first}, append(c.smallest.precursors(), firstNeeds, signOf(c.needs))
 	if !slices.ContainsFunc(s.causes, func(known *cause) bool { return known.id == c.id }) {
 		c.saved = s.delimit(ctx, c)
 	}
 	return ctx.Err()
+}
+
+// precursors returns the features of a first episode that is needed only for what it leaves behind.
+// Any later case could end the job of that.
+func (seen sighting) precursors() [][]string {
+	if !seen.fault.Fatal || len(seen.Episodes) != 2 || len(seen.Features(0)) < 2 {
+		return nil
+	}
+	return [][]string{seen.Features(0)}
 }
 
 // signOf returns the features that an episode must have to meet some needs.
@@ -69,10 +78,11 @@ func likeness(f plan.Fault) plan.Fault {
 
 // plainest moves a shrunk sighting to the plainest calls, types and topologies that still show its fault.
 func (s *session) plainest(ctx context.Context, seen sighting) (sighting, error) {
-	tries := 4
+	tries := mostTries / 2
 	if seen.fault.Fatal {
 		tries = 1
-	} else if !seen.HasPlainer() {
+	}
+	if len(seen.Episodes) > 1 || !seen.fault.Fatal && !seen.HasPlainer() {
 		return seen, nil
 	}
 	plain, err := s.descend(ctx, seen, likeness(seen.fault), tries, cases.Plainer)

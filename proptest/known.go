@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/rndv-project/rndv/internal/gen/cases"
+	"github.com/rndv-project/rndv/internal/gen/plan"
 )
 
 // caseMark begins the comment that holds the case of the id before it.
@@ -115,15 +116,28 @@ func (s *session) retryKnown(ctx context.Context) error {
 			if known.saved == nil || !slices.Contains(known.saved.Passing, sibling.Feature) || !s.mayTry(sibling.Case) {
 				continue
 			}
-			seen, _, err := s.again(ctx, sibling.Redrawn(redraws), known.smallest.fault, s.CaseTimeout)
-			if err != nil {
+			if err := s.retrySibling(ctx, sibling.Case, known.smallest.fault); err != nil {
 				return err
-			} else if seen != nil {
-				id, needs := identify(*seen)
-				s.file(&cause{id: id, needs: needs, signs: [][]string{needs}, smallest: *seen, count: 1, repeats: true})
 			}
 		}
 	}
+	if len(s.causes) > 0 {
+		s.runner.reset()
+	}
+	return nil
+}
+
+// retrySibling files a new cause if a case fails every time. One that fails now and then may have passed by luck before.
+func (s *session) retrySibling(ctx context.Context, c *cases.Case, like plan.Fault) (err error) {
+	var seen *sighting
+	for range mostTries / 2 {
+		if seen, _, err = s.again(ctx, []*cases.Case{c}, like, s.CaseTimeout); seen == nil || err != nil {
+			return err
+		}
+	}
+	_, needs := identify(*seen)
+	needs = cases.WithoutImplied(needs)
+	s.file(&cause{id: nameOf(like, needs), needs: needs, signs: [][]string{needs}, smallest: *seen, count: 1, repeats: true})
 	return nil
 }
 
@@ -138,8 +152,8 @@ func (s *session) retry(ctx context.Context, id string, saved *knownCase) error 
 		return err
 	}
 	seen := sighting{saved.Case, outcomes[i].faults[0], outcomes[i].program}
-	c := &cause{id: id, needs: needs, signs: [][]string{signOf(needs)}, smallest: seen, saved: saved, count: 1, repeats: true, strays: seen.fault.Stray}
-	if nameOf(seen.fault, needs) != id && !c.corrupts() && !(seen.fault.Fatal && endsJob(id)) {
+	c := &cause{id: id, needs: needs, signs: append(seen.precursors(), signOf(needs)), smallest: seen, saved: saved, count: 1, repeats: true, strays: seen.fault.Stray}
+	if same := nameOf(seen.fault, needs) == id || c.corrupts() || seen.fault.Fatal && endsJob(id); !same {
 		return s.explain(ctx, seen, 0)
 	}
 	if s.file(c); c.corrupts() {

@@ -37,8 +37,9 @@ type session struct {
 	causes  []*cause
 	ended   bool
 	// retried has the known ids whose saved cases have run.
-	retried []string
-	wasAged bool // the job that ran the latest batch had a fault of its age
+	retried   []string
+	isolating bool // while shrinking, each candidate gets a fresh job
+	wasAged   bool // the job that ran the latest batch had a fault of its age
 }
 
 // Run tests a target. An error means that it could not be tested; what it does wrong is in the report.

@@ -77,7 +77,17 @@ func (s *session) shrink(ctx context.Context, seen sighting) (_ sighting, repeat
 	if !seen.fault.Fatal {
 		return best, true, nil
 	}
-	return s.inFreshJob(ctx, best, seen)
+	if best, repeats, err = s.inFreshJob(ctx, best, seen); err != nil || !repeats || len(best.Episodes) == 1 || modeled {
+		return best, repeats, err
+	}
+	// What one candidate leaves behind may make the next one fail, so each now gets a job of its own.
+	s.isolating = true
+	defer func() { s.isolating = false }()
+	smaller, err := s.descend(ctx, best, seen.fault, 1, cases.Shrinker)
+	if err != nil {
+		return best, false, err
+	}
+	return s.inFreshJob(ctx, smaller, best)
 }
 
 // inFreshJob returns the first of some sightings that ends a fresh job, or else the last.
@@ -97,7 +107,10 @@ func (s *session) inFreshJob(ctx context.Context, candidates ...sighting) (_ sig
 
 // descend takes the first smaller case that shows the symptom in some tries, until there is none.
 func (s *session) descend(ctx context.Context, best sighting, like plan.Fault, tries int, shrinker gopter.Shrinker) (sighting, error) {
-	const together = 8 // candidates in one batch
+	together := 8 // candidates in one batch
+	if s.isolating {
+		together = 1
+	}
 	tried, deadline := map[string]bool{encode(best.Case): true}, time.Now().Add(shrinkTime)
 	var batch []*cases.Case
 	for next := shrinker(best.Case); time.Now().Before(deadline); {
@@ -116,6 +129,9 @@ func (s *session) descend(ctx context.Context, best sighting, like plan.Fault, t
 		}
 		if len(batch) == 0 {
 			break
+		}
+		if s.isolating {
+			s.runner.reset()
 		}
 		found, done, err := s.again(ctx, batch, like, min(s.CaseTimeout, hastyTimeout))
 		if err = cmp.Or(err, ctx.Err()); err != nil {

@@ -17,7 +17,8 @@ const (
 	block = 10
 )
 
-var syllabus = sync.OnceValue(func() (all []Episode) {
+var syllabus = sync.OnceValue(func() (entries [][]Episode) {
+	var all []Episode
 	add := func(e Episode, m Message) {
 		m.Bytes, e.To = allOperands, len(all)
 		e.Messages = []Message{m}
@@ -92,7 +93,19 @@ var syllabus = sync.OnceValue(func() (all []Episode) {
 			}
 		}
 	}
-	return append(first, all...)
+	for _, e := range first {
+		entries = append(entries, []Episode{e})
+	}
+	// So does one that recycles the request of a receive from MPI_PROC_NULL, and does not clear it.
+	null := func(completion string) Episode {
+		return Episode{Kind: Null, Completion: completion, Messages: []Message{{Bytes: smallSize, Receive: "recv-init"}}}
+	}
+	entries = append(entries, []Episode{null("")}, []Episode{null("waitany")},
+		[]Episode{null(""), {Kind: Collective, Call: "barrier", Persistent: true, Messages: []Message{{Bytes: smallSize}}}})
+	for _, e := range all {
+		entries = append(entries, []Episode{e})
+	}
+	return entries
 })
 
 // Required returns the case that the syllabus has at an index of a run, or nil. Its draws are the same
@@ -103,7 +116,7 @@ func Required(p Profile, index int) *Case {
 	if !p.Whole || at/block%2 == 0 || nth >= len(syllabus()) {
 		return nil
 	}
-	c := (&Case{Ranks: p.Ranks, Seed: uint64(index), Episodes: syllabus()[nth : nth+1]}).Clone()
+	c := (&Case{Ranks: p.Ranks, Seed: uint64(index), Episodes: syllabus()[nth]}).Clone()
 	c.EagerLimit = p.Thresholds(c.Seed)[0]
 	c.Episodes[0].Draw += uint16(index / term * (promises.Draws + 1))
 	if c.Legalize(); !p.Runs(c.Episodes[0].Kind) || !p.Accepts(c) {

@@ -40,6 +40,10 @@ func (s *session) generalize(ctx context.Context, c *cause) (err error) {
 		needs = append(slices.DeleteFunc(without(needs, "several", "fence"), isOperation), manyOperands)
 	}
 	c.needs = cases.WithoutImplied(union(s.blameTypes(ctx, c.smallest, blameTruncation(needs))))
+	if died := c.smallest.fault.DiedIn; slices.Contains(cases.Accesses, died) && !c.corrupts() {
+		// Whether a wild pointer kills depends on addresses, and so no experiment on windows and types repeats.
+		c.needs = []string{"in-" + died}
+	}
 	if slices.Contains(c.needs, cases.Misaligned) {
 		firstNeeds = append(firstNeeds, cases.Misaligned)
 	}
@@ -182,7 +186,7 @@ func (c *cause) explains(other *cause) bool {
 	}
 	sign := signOf(c.needs)
 	return c.repeats && own.Kind != check.Datatype && own.Symptom == theirs.Symptom && c.basis() == other.basis() &&
-		len(sign) > 1 && hasAll(other.smallest.Used(), sign) &&
+		(len(sign) > 1 || c.basis() == Advice) && hasAll(other.smallest.Used(), sign) &&
 		(!other.repeats || !hasAll(c.smallest.Used(), signOf(other.needs)) || c.id < other.id)
 }
 

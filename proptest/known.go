@@ -28,7 +28,7 @@ type knownCase struct {
 func (s *session) delimit(ctx context.Context, c *cause) *knownCase {
 	saved := &knownCase{Case: c.smallest.Case}
 	for _, sibling := range c.smallest.Siblings() {
-		byChance := slices.Contains(c.needs, manyOperands) && isOperation(sibling.Feature)
+		byChance := len(sibling.Episodes[0].Messages) > 1 || slices.Contains(c.needs, manyOperands) && isOperation(sibling.Feature)
 		if !c.smallest.fault.Fatal && !c.corrupts() && !byChance && s.mayTry(sibling.Case) && !s.allFail(ctx, c.smallest, sibling.Case) {
 			saved.Passing = append(saved.Passing, sibling.Feature)
 		}

@@ -120,10 +120,13 @@ func (s *session) descend(ctx context.Context, best sighting, like plan.Fault, t
 				break
 			}
 			if c := value.(*cases.Case); !tried[encode(c)] && (best.fault.Fatal || !s.isDoomed(c)) && !s.leavesOut(c, nil) {
-				for luck := range uint64(tries) {
-					try := *c
-					try.Luck += luck
-					batch = append(batch, &try)
+				// Other operands may show the fault in a smaller case, unless it is the operands that are being shrunk.
+				for luck, try := range c.Redrawn(tries) {
+					if c.Episodes[0].Draw != best.Episodes[0].Draw {
+						try = c.Clone()
+					}
+					try.Luck += uint64(luck)
+					batch = append(batch, try)
 				}
 			}
 		}

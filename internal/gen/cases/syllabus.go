@@ -43,6 +43,12 @@ var syllabus = sync.OnceValue(func() (entries [][]Episode) {
 			add(e, Message{})
 		}
 	}
+	empty := &Type{typegen.New("contiguous", 0, "char")}
+	for _, call := range append([]string{"bcast"}, redistributions...) {
+		add(Episode{Kind: Collective, Call: call}, Message{SendType: empty})
+		add(Episode{Kind: Collective, Call: call}, Message{RecvType: empty})
+		add(Episode{Kind: Collective, Call: call, Comm: "inter"}, Message{SendType: gapped})
+	}
 	for _, call := range Reductions {
 		add(Episode{Kind: Collective, Call: call, Op: "user"}, Message{SendType: Spaced})
 		add(Episode{Kind: Collective, Call: call, InPlace: true}, Message{})
@@ -83,7 +89,6 @@ var syllabus = sync.OnceValue(func() (entries [][]Episode) {
 		}
 	}
 	// A library that loses count of empty blocks leaves messages behind, for which an innocent case would be blamed.
-	empty := &Type{typegen.New("contiguous", 0, "char")}
 	first = append(first, Episode{Kind: Collective, Call: "gather", Messages: []Message{{RecvType: empty}}},
 		Episode{Kind: Collective, Call: "gather", Messages: []Message{{SendType: empty}}})
 	for draw := range uint16(promises.Draws) {

@@ -63,8 +63,9 @@ import "embed"
 //go:embed ref/internal/rma/access.go ref/internal/rma/call.go ref/internal/rma/epoch.go ref/internal/rma/lock.go
 //go:embed ref/internal/rma/message.go ref/internal/rma/rma.go ref/internal/rma/target.go ref/internal/rma/window.go
 //go:embed ref/internal/shrink/renumber.go ref/internal/shrink/shrink.go ref/internal/shrink/write.go
-//go:embed ref/internal/view/latency.go ref/internal/view/layout.go ref/internal/view/replay.go ref/internal/view/sequence.go
-//go:embed ref/internal/view/steps.go ref/internal/view/timeline.go ref/internal/view/view.go
+//go:embed ref/internal/view/epochs.go ref/internal/view/filter.go ref/internal/view/latency.go ref/internal/view/layout.go
+//go:embed ref/internal/view/places.go ref/internal/view/replay.go ref/internal/view/sequence.go ref/internal/view/source.go
+//go:embed ref/internal/view/steps.go ref/internal/view/timeline.go ref/internal/view/traffic.go ref/internal/view/view.go
 //go:embed ref/llc/inspect.go ref/llc/layer.go ref/llc/llc.go ref/llc/packet.go
 //go:embed ref/llc/rendezvous.go
 //go:embed ref/match/match.go
@@ -88,6 +89,7 @@ import "embed"
 //go:embed traces/neighbors.go traces/open.go traces/outcomes.go traces/ranks.go
 //go:embed traces/tables.go traces/text_access.go traces/text_event.go traces/text_memory.go
 //go:embed traces/text_names.go traces/text_object.go traces/text_read.go traces/text_split.go
-//go:embed traces/text_write.go traces/trace.go traces/units.go traces/writer.go
+//go:embed traces/text_syntax.go traces/text_write.go traces/trace.go traces/units.go
+//go:embed traces/writer.go
 //go:embed wasmhost/guest/main.go
 var sources embed.FS

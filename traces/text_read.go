@@ -39,6 +39,9 @@ func openText(source io.Reader, limits Limits) (*Trace, error) {
 			err = r.readObject(text)
 		}
 		var syntax syntaxError
+		if errors.As(err, &syntax) {
+			line += syntax.below
+		}
 		switch {
 		case err == nil:
 		case r.writer == nil && errors.Is(err, io.EOF):
@@ -62,7 +65,7 @@ func openText(source io.Reader, limits Limits) (*Trace, error) {
 
 func (r *textReader) readObject(text []byte) error {
 	if !json.Valid(text) {
-		return syntaxError{json.Unmarshal(text, new(any)).Error()}
+		return slipIn(text)
 	}
 	o := parseObject(text, &r.err)
 	switch {

@@ -20,11 +20,6 @@ type splitter struct {
 	object []byte
 }
 
-// syntaxError is text that is not JSON, as opposed to JSON that is not a trace.
-type syntaxError struct{ cause string }
-
-func (e syntaxError) Error() string { return e.cause }
-
 func newSplitter(source io.Reader, limits Limits) (*splitter, error) {
 	in := bufio.NewReaderSize(source, 64<<10)
 	start, _ := in.Peek(3) // a shorter file has no byte order mark
@@ -93,7 +88,7 @@ func (s *splitter) next() ([]byte, int, error) {
 		default:
 			rest, _ := s.in.Peek(20)
 			rest, _, _ = bytes.Cut(rest, []byte("\n"))
-			return nil, s.line, syntaxError{fmt.Sprintf("expected a JSON object, found %q", append([]byte{c}, rest...))}
+			return nil, s.line, syntaxError{cause: fmt.Sprintf("expected a JSON object, found %q", append([]byte{c}, rest...))}
 		}
 	}
 }
@@ -115,13 +110,13 @@ func (s *splitter) readObject() error {
 		case errors.Is(err, io.EOF) && s.object[len(s.object)-1] != '\n':
 			return errCut
 		case errors.Is(err, io.EOF), c == '{' && !inString && last != ':' && last != '[' && last != ',':
-			return syntaxError{"the object has no closing brace"}
+			return syntaxError{cause: "the object has no closing brace"}
 		case err != nil:
 			return err
 		case int64(len(s.object)) >= s.limit:
 			return fmt.Errorf("the object is over the limit of %s; --max-line raises it", FormatSize(s.limit))
 		case inString && c == '\n':
-			return syntaxError{"a string has no closing quote"}
+			return syntaxError{cause: "a string has no closing quote"}
 		case inString:
 			inString, escaped = escaped || c != '"', !escaped && c == '\\'
 		case c == '#' || c == '/':

@@ -2,27 +2,40 @@ package web_test
 
 import (
 	"bytes"
-	"context"
 	"encoding/base64"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"net/http/httptest"
-	"os"
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
-
-	"github.com/rndv-project/rndv/internal/testkit/mpitest"
 	"github.com/rndv-project/rndv/wasmhost"
 	"github.com/rndv-project/rndv/web"
 )
 
-// browser is a real Chromium, in which any error on the console fails the test.
+// An engine drives a real browser, in which an error on the page fails the test.
+type engine interface {
+	navigate(url string) error
+	// evaluate returns the JSON of an expression, once that has settled. A script in braces has none.
+	evaluate(script string) ([]byte, error)
+	screenshot() ([]byte, error)
+}
+
+var patience = flag.Duration("patience", 90*time.Second, "how long to wait for the page")
+
+const width, height = 1280, 720
+
 type browser struct {
-	t   testing.TB
-	ctx context.Context
+	t testing.TB
+	engine
+}
+
+// inBrowsers runs a test in each browser.
+func inBrowsers(t *testing.T, test func(*testing.T, *browser)) {
+	t.Run("chromium", func(t *testing.T) { test(t, &browser{t, launchChromium(t)}) })
+	t.Run("firefox", func(t *testing.T) { test(t, &browser{t, launchFirefox(t)}) })
 }
 
 func contentOf(t testing.TB, name string, trace []byte) web.Content {
@@ -47,70 +60,66 @@ func serve(t testing.TB, content web.Content) string {
 	return server.URL + "/"
 }
 
-func launch(t testing.TB) *browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(mpitest.Tool(t, "chromium")),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WSURLReadTimeout(time.Minute))
-	if os.Geteuid() == 0 {
-		options = append(options, chromedp.NoSandbox)
-	}
-	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, closeTab := chromedp.NewContext(allocator)
-	messages, heard := chromedp.Console(ctx), make(chan struct{})
-	go func() {
-		defer close(heard)
-		for m, err := range messages {
-			if err != nil {
-				return
-			}
-			if m.Type == "error" || m.Type == chromedp.ConsoleException {
-				t.Errorf("on the console: %s", m.Text)
-			}
-		}
-	}()
-	t.Cleanup(func() {
-		closeTab()
-		stop()
-		<-heard
-	})
-	b := &browser{t, ctx}
-	b.do(chromedp.EmulateViewport(1366, 768))
-	return b
-}
-
-func (b *browser) do(actions ...chromedp.Action[chromedp.Void]) {
+func (b *browser) must(err error) {
 	b.t.Helper()
-	if err := chromedp.Do(b.ctx, actions...); err != nil {
+	if err != nil {
 		b.t.Fatal(err)
 	}
 }
 
 func (b *browser) eval(result any, script string, args ...any) {
 	b.t.Helper()
-	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[[]byte](fmt.Sprintf(script, args...), chromedp.EvalAwaitPromise))
-	if err == nil && result != nil {
-		err = json.Unmarshal(value, result)
+	value, err := b.evaluate(fmt.Sprintf(script, args...))
+	if b.must(err); result != nil {
+		b.must(json.Unmarshal(value, result))
 	}
-	if err != nil {
-		b.t.Fatal(err)
-	}
+}
+
+func (b *browser) text(script string, args ...any) (text string) {
+	b.t.Helper()
+	b.eval(&text, script, args...)
+	return text
 }
 
 func (b *browser) open(url string) {
 	b.t.Helper()
-	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(url))
+	b.must(b.navigate("about:blank"))
+	b.must(b.navigate(url))
+}
+
+// settle waits until the page has nothing more to ask, draw or put in its address.
+func (b *browser) settle() {
+	b.t.Helper()
+	b.eval(nil, `new Promise(done => {
+		let quiet = 0, last = "";
+		const timer = setInterval(() => {
+			const now = location.hash + document.body.innerText + JSON.stringify(document.querySelector("#timeline")?.dataset);
+			[quiet, last] = [document.body.ariaBusy !== "true" && now === last ? quiet + 1 : 0, now];
+			if (quiet === 5) done(clearInterval(timer) ?? true);
+		}, 80);
+	})`)
+}
+
+func (b *browser) reload() {
+	b.t.Helper()
+	b.settle()
+	b.open(b.text("location.href"))
+}
+
+func (b *browser) press(keys string) {
+	b.t.Helper()
+	b.eval(nil, `{ for (const key of %q) document.querySelector("#timeline").dispatchEvent(new KeyboardEvent("keydown", {key})); }`, keys)
 }
 
 // until waits for an expression to hold.
 func (b *browser) until(script string, args ...any) {
 	b.t.Helper()
-	for deadline, holds := time.Now().Add(90*time.Second), false; ; time.Sleep(10 * time.Millisecond) {
+	for deadline, holds := time.Now().Add(*patience), false; ; time.Sleep(10 * time.Millisecond) {
 		if b.eval(&holds, "Boolean("+script+")", args...); holds {
 			return
 		}
 		if time.Now().After(deadline) {
-			var text string
-			b.eval(&text, "document.body.innerText")
-			b.t.Fatalf("never true: %s\n%s", fmt.Sprintf(script, args...), text)
+			b.t.Fatalf("never true: %s\n%s", fmt.Sprintf(script, args...), b.text(`[location.hash, document.querySelector("#timeline")?.dataset.shows, document.body.innerText.replaceAll("\n", " | ")].join("\n")`))
 		}
 	}
 }
@@ -136,9 +145,51 @@ func (b *browser) enter(selector, value string) {
 	b.eval(nil, "{ const e = document.querySelector(%q); e.value = %q; for (const kind of ['input', 'change']) e.dispatchEvent(new Event(kind, {bubbles: true})); }", selector, value)
 }
 
+func (b *browser) lacks(selector, text string) {
+	b.t.Helper()
+	b.until("![...document.querySelectorAll(%q)].some(e => e.textContent.includes(%q))", selector, text)
+}
+
+func (b *browser) tab(name string) {
+	b.t.Helper()
+	b.click("[role=tab]", name)
+}
+
+// choose gives files to an input, as its dialog does.
+func (b *browser) choose(selector string, files map[string][]byte) {
+	b.t.Helper()
+	b.eval(nil, `{ %s const e = document.querySelector(%q); e.files = transfer.files; e.dispatchEvent(new Event("change")); }`, transferOf(files), selector)
+}
+
 func (b *browser) drop(name string, data []byte) {
 	b.t.Helper()
-	b.eval(nil, `{ const dataTransfer = new DataTransfer();
-		dataTransfer.items.add(new File([Uint8Array.from(atob(%q), c => c.charCodeAt(0))], %q));
-		document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true})); }`, base64.StdEncoding.EncodeToString(data), name)
+	b.eval(nil, `{ %s document.body.dispatchEvent(Object.defineProperty(new Event("drop", {bubbles: true, cancelable: true}), "dataTransfer", {value: transfer})); }`,
+		transferOf(map[string][]byte{name: data}))
+}
+
+func transferOf(files map[string][]byte) string {
+	script := "const transfer = new DataTransfer();"
+	for name, data := range files {
+		script += fmt.Sprintf("transfer.items.add(new File([Uint8Array.from(atob(%q), c => c.charCodeAt(0))], %q));", base64.StdEncoding.EncodeToString(data), name)
+	}
+	return script
+}
+
+// saved returns the text of the file that a button saves.
+func (b *browser) saved(selector, text string) string {
+	b.t.Helper()
+	b.sees(selector, text)
+	return b.text(`new Promise(done => {
+		const create = URL.createObjectURL;
+		URL.createObjectURL = blob => { URL.createObjectURL = create; blob.text().then(done); return "#"; };
+		HTMLAnchorElement.prototype.click = () => {};
+		[...document.querySelectorAll(%q)].find(e => e.textContent.includes(%q)).click();
+	})`, selector, text)
+}
+
+// visit follows a link within the page.
+func (b *browser) visit(fragment string) {
+	b.t.Helper()
+	b.eval(nil, "{ location.hash = %q; }", fragment)
+	b.settle()
 }

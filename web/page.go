@@ -10,15 +10,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"io/fs"
 	"path"
-	"strings"
 	"text/template"
 
 	"github.com/evanw/esbuild/pkg/api"
-
-	"github.com/rndv-project/rndv"
-	"github.com/rndv-project/rndv/traces"
 )
 
 //go:embed page.html style.css src
@@ -30,14 +25,17 @@ type Content struct {
 	// Trace is the trace to open at once, if there is one, and Name what to call it.
 	Trace *io.SectionReader
 	Name  string
+	// Sources has the text of the program's files, by their paths in the trace. The page shows no others.
+	Sources map[string]string
 }
 
 // pageData is what the page is given in itself.
 type pageData struct {
-	Worker  string    `json:"worker"`
-	Core    asset     `json:"core"`
-	Trace   *asset    `json:"trace"`
-	Gallery []example `json:"gallery"`
+	Worker  string            `json:"worker"`
+	Core    asset             `json:"core"`
+	Trace   *asset            `json:"trace"`
+	Sources map[string]string `json:"sources" ts:"Record<string, string> | null"`
+	Gallery []example         `json:"gallery"`
 }
 
 // asset is where the page finds something: at a URL, or in itself.
@@ -48,10 +46,12 @@ type asset struct {
 }
 
 type example struct {
-	ID      string `json:"id"`
-	Title   string `json:"title"`
-	Summary string `json:"summary"`
-	Text    string `json:"text"`
+	ID      string            `json:"id"`
+	Title   string            `json:"title"`
+	Summary string            `json:"summary"`
+	Data    []byte            `json:"data"`
+	IsText  bool              `json:"is_text"`
+	Sources map[string]string `json:"sources,omitempty"`
 }
 
 // WritePage writes the visualizer as one file that needs no server and no network.
@@ -66,7 +66,7 @@ func WritePage(out io.Writer, content Content) error {
 			return err
 		}
 	}
-	return render(out, core, trace)
+	return render(out, core, trace, content.Sources)
 }
 
 func embedded(name string, source io.Reader) (*asset, error) {
@@ -79,7 +79,7 @@ func embedded(name string, source io.Reader) (*asset, error) {
 	return &asset{Name: name, Gzip: packed.Bytes()}, err
 }
 
-func render(out io.Writer, core, trace *asset) error {
+func render(out io.Writer, core, trace *asset, sources map[string]string) error {
 	script, err := bundle("main.ts")
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func render(out io.Writer, core, trace *asset) error {
 		return err
 	}
 	// Marshal escapes "<", so that no text of a trace can close the element that holds it.
-	data, err := json.Marshal(pageData{worker, *core, trace, examples})
+	data, err := json.Marshal(pageData{worker, *core, trace, sources, examples})
 	if err != nil {
 		return err
 	}
@@ -127,24 +127,4 @@ func bundle(entry string) (string, error) {
 		return "", fmt.Errorf("building the page: %s", result.Errors[0].Text)
 	}
 	return string(result.OutputFiles[0].Contents), nil
-}
-
-// gallery lists the bundled scenarios that have a guide.
-func gallery() (examples []example, err error) {
-	names, err := fs.Glob(rndv.Examples(), "*.jsonl")
-	for _, name := range names {
-		text, err := fs.ReadFile(rndv.Examples(), name)
-		if err != nil {
-			return nil, err
-		}
-		t, err := traces.Parse(text)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
-		if t.Guide != nil {
-			id := strings.TrimLeft(strings.TrimSuffix(name, ".jsonl"), "0123456789-")
-			examples = append(examples, example{id, t.Guide.Title, t.Guide.Text, string(text)})
-		}
-	}
-	return examples, err
 }

@@ -2,7 +2,6 @@ package web_test
 
 import (
 	"bytes"
-	"flag"
 	"fmt"
 	"io"
 	"io/fs"
@@ -12,9 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/chromedp/chromedp"
 
 	"github.com/rndv-project/rndv"
 	"github.com/rndv-project/rndv/internal/testkit/workload"
@@ -23,8 +19,6 @@ import (
 	"github.com/rndv-project/rndv/traces"
 	"github.com/rndv-project/rndv/web"
 )
-
-var screenshot = flag.String("screenshot", "", "write pictures of the page to this folder; the README's is visualizer.png")
 
 func example(t testing.TB, name string) []byte {
 	data, err := fs.ReadFile(rndv.Examples(), name)
@@ -58,11 +52,12 @@ func halo(t testing.TB, h workload.Halo) []byte {
 	return file.Bytes()
 }
 
-func TestGalleryRunsAsNatively(t *testing.T) {
-	b := launch(t)
+func TestGalleryRunsAsNatively(t *testing.T) { inBrowsers(t, testGalleryRunsAsNatively) }
+
+func testGalleryRunsAsNatively(t *testing.T, b *browser) {
 	b.open(serve(t, contentOf(t, "", nil)))
 	names, _ := fs.Glob(rndv.Examples(), "*.jsonl")
-	b.until("document.querySelectorAll('a.card').length === %d && %[1]d >= 9", len(names))
+	b.until("document.querySelectorAll('a.card canvas[data-shows]:not([data-shows^=\"0 \"])').length === %d + 2 && %[1]d >= 13", len(names))
 	for i, name := range names {
 		b.click("a", "Gallery")
 		b.until("document.querySelector('a.card')")
@@ -73,13 +68,14 @@ func TestGalleryRunsAsNatively(t *testing.T) {
 	}
 }
 
-func TestLibrariesAndSettingsFiles(t *testing.T) {
-	b, scenario := launch(t), example(t, "02-rput-rget-r3.jsonl")
+func TestLibrariesAndSettingsFiles(t *testing.T) { inBrowsers(t, testLibrariesAndSettingsFiles) }
+
+func testLibrariesAndSettingsFiles(t *testing.T, b *browser) {
+	scenario := example(t, "02-rput-rget-r3.jsonl")
 	b.open(serve(t, contentOf(t, "", nil)) + "#example=rput-rget-r3")
 	seesRunUnder := func(set []string) { b.sees(".digest", nativeDigest(t, scenario, set...)) }
 	choose := func(text string) {
-		b.eval(nil, `{ const files = new DataTransfer(), e = document.querySelector(".model input[type=file]");
-			files.items.add(new File([%q], "site.settings")); e.files = files.files; e.dispatchEvent(new Event("change")); }`, text)
+		b.choose(".model input[type=file]", map[string][]byte{"site.settings": []byte(text)})
 	}
 	b.sees(".digest", nativeDigest(t, scenario))
 	b.enter(".model select:not([name])", "openmpi")
@@ -93,8 +89,10 @@ func TestLibrariesAndSettingsFiles(t *testing.T) {
 	seesRunUnder([]string{"transfer_time=0:0,4KiB:900,1MiB:50us", "rails=2"})
 }
 
-func TestViews(t *testing.T) {
-	b, url := launch(t), serve(t, contentOf(t, "", nil))
+func TestViews(t *testing.T) { inBrowsers(t, testViews) }
+
+func testViews(t *testing.T, b *browser) {
+	url := serve(t, contentOf(t, "", nil))
 	b.open(url + "#example=rput-rget-r3")
 	b.draws("2 calls|4 calls, 1 messages, 4 packets")
 	b.click(".row", "CTS")
@@ -108,14 +106,14 @@ func TestViews(t *testing.T) {
 	b.sees("#outcome .error", "rails")
 	b.enter("aside [name=rails]", "")
 	b.until("!document.querySelector('#outcome .error')")
-	b.click("[role=tab]", "Compare")
+	b.tab("Compare")
 	b.enter(".compare [name=protocol]", "r3")
 	b.sees(".compare h3", "protocol=r3")
 	b.until("location.hash.includes('rget') && !location.hash.includes('many') && location.hash.includes('r3') && location.hash.includes('tab=Compare')")
-	b.do(chromedp.Reload())
+	b.reload()
 	b.sees(".compare .sequence", "RDMA_READ")
 	b.sees(".compare h3", "protocol=r3")
-	b.click("[role=tab]", "Latency")
+	b.tab("Latency")
 	b.sees(".latency svg", "eager, then rget")
 
 	b.open(url + "#example=eager-and-rendezvous&tab=Steps")
@@ -134,7 +132,7 @@ func TestViews(t *testing.T) {
 	b.sees(".event", "sends RTS")
 	b.sees("button", "Play")
 	b.sees(".state h4", "Registered regions")
-	b.click("[role=tab]", "Traffic")
+	b.tab("Traffic")
 	b.sees(".traffic td", "65 KiB")
 
 	b.open(url + "#example=strided-halo&tab=Datatype")
@@ -145,9 +143,7 @@ func TestViews(t *testing.T) {
 	b.sees(".layout .error", "double")
 	b.enter("[name=type]", "vector(3, 2, -4, double)")
 	b.sees(".layout td", "3 × 16 bytes every -32")
-	var saved string
-	b.eval(&saved, `new Promise(done => { URL.createObjectURL = blob => { blob.text().then(done); return "#"; };
-		HTMLAnchorElement.prototype.click = () => {}; document.querySelector(".save").click(); })`)
+	saved := b.saved(".save", "")
 	if !strings.HasPrefix(saved, `<svg xmlns="http://www.w3.org/2000/svg"`) || !strings.Contains(saved, "fill: rgb(") {
 		t.Errorf("the saved diagram is %.200s", saved)
 	}
@@ -163,7 +159,7 @@ func TestViews(t *testing.T) {
 
 	b.open(url + "#example=deadlock&tab=Findings")
 	b.until("document.querySelectorAll('.waits').length === 3")
-	b.click("[role=tab]", "Scenario")
+	b.tab("Scenario")
 	text := string(example(t, "09-deadlock.jsonl"))
 	b.enter("textarea", strings.Replace(text, `"recv"`, `"recieve"`, 1)) //nolint:misspell // the typo is the input
 	b.sees(".numbers .wrong", "3")
@@ -173,8 +169,9 @@ func TestViews(t *testing.T) {
 	b.until("document.documentElement.dataset.theme === 'dark'")
 }
 
-func TestDroppedFiles(t *testing.T) {
-	b := launch(t)
+func TestDroppedFiles(t *testing.T) { inBrowsers(t, testDroppedFiles) }
+
+func testDroppedFiles(t *testing.T, b *browser) {
 	b.open(serve(t, contentOf(t, "", nil)))
 	recording := example(t, "halo.rndv")
 	b.drop("halo.rndv", recording)
@@ -188,7 +185,7 @@ func TestDroppedFiles(t *testing.T) {
 
 	b.drop("cut.rndv", recording[:len(recording)/2])
 	b.sees(".story", "cut off at byte")
-	b.click("[role=tab]", "Findings")
+	b.tab("Findings")
 	b.sees("#verdict", "Unfinished")
 
 	b.drop("hung.jsonl", []byte(`{"format": "rndv-trace", "ranks": 3, "kind": "recording", "stop": {"reason": "timeout", "still_ns": 3000000000}}
@@ -196,10 +193,9 @@ func TestDroppedFiles(t *testing.T) {
 		{"rank": 1, "call": "unmodelled", "name": "win_fence", "returned": false, "at": "a.c:5"}
 		{"rank": 2, "call": "barrier", "returned": false, "at": "a.c:7"}`))
 	b.sees("header", "3 ranks")
-	b.click("[role=tab]", "Findings")
+	b.tab("Findings")
 	b.sees(".finding", "warning: stall")
 	b.sees("#verdict", "Incomplete. These findings are of the part that was judged")
-	b.picture("stall")
 
 	b.drop("wide.rndv", halo(t, workload.Halo{Side: 16, Steps: 10}))
 	b.sees("header", "256 ranks")
@@ -208,7 +204,7 @@ func TestDroppedFiles(t *testing.T) {
 	b.draws("^182 calls, 20 messages")
 	b.enter("[name=tag]", "0")
 	b.draws("^60 calls, 10 messages")
-	b.do(chromedp.Focus("#timeline"), chromedp.KeyEvent("++++"))
+	b.press("++++")
 	b.draws("^\\d\\d? calls, [0-2] messages")
 	b.until("location.hash.includes('window=')")
 
@@ -217,11 +213,13 @@ func TestDroppedFiles(t *testing.T) {
 	b.until("!document.querySelector('.working').hidden")
 	b.click("#cancel", "")
 	b.enter("[name=ranks]", "3")
-	b.do(chromedp.Focus("#timeline"), chromedp.KeyEvent("++++"))
+	b.press("++++")
 	b.draws("calls")
 }
 
-func TestExportedPageKeepsTextAsText(t *testing.T) {
+func TestExportedPageKeepsTextAsText(t *testing.T) { inBrowsers(t, testExportedPageKeepsTextAsText) }
+
+func testExportedPageKeepsTextAsText(t *testing.T, b *browser) {
 	const hostile = `</script><img src=x onerror=console.error(1)><!--`
 	trace := fmt.Sprintf(`{"format": "rndv-trace", "ranks": 2, "library": %q, "guide": {"text": %[1]q}}
 		{"rank": 0, "call": "ssend", "peer": 1, "at": "<b>x:3", "caption": %[1]q}`, hostile)
@@ -233,7 +231,6 @@ func TestExportedPageKeepsTextAsText(t *testing.T) {
 	if err := os.WriteFile(path, page.Bytes(), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	b := launch(t)
 	b.open("file://" + path)
 	b.sees(".digest", nativeDigest(t, []byte(trace)))
 	for _, place := range []string{"header b", ".story", ".caption"} {
@@ -263,34 +260,9 @@ func TestServerServesOnlyItsOwn(t *testing.T) {
 	}
 }
 
-func TestScreenshot(t *testing.T) {
-	if *screenshot == "" {
-		t.Skip("it makes the README's picture, and runs only with -screenshot")
-	}
-	b := launch(t)
-	b.open(serve(t, contentOf(t, "", nil)) + "#example=eager-and-rendezvous")
-	b.click(".row", "CTS")
-	b.draws("[1-9] packets")
-	b.picture("visualizer")
-}
-
-func (b *browser) picture(name string) {
-	if *screenshot == "" {
-		return
-	}
-	b.do(chromedp.EmulateViewport(1366, 860), chromedp.Sleep(time.Second))
-	picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-	if err == nil {
-		err = os.WriteFile(filepath.Join(*screenshot, name+".png"), picture, 0o644)
-	}
-	if err != nil {
-		b.t.Fatal(err)
-	}
-}
-
 func BenchmarkFirstPicture(b *testing.B) {
 	url := serve(b, contentOf(b, "", nil))
-	page := launch(b)
+	page := &browser{b, launchChromium(b)}
 	for b.Loop() {
 		page.open(url + "#example=eager-and-rendezvous")
 		page.draws("^[1-9].* calls")
@@ -300,7 +272,7 @@ func BenchmarkFirstPicture(b *testing.B) {
 // BenchmarkMillionCalls times the opening, and then the page's script in each frame of a zoom from the whole run to single calls.
 func BenchmarkMillionCalls(b *testing.B) {
 	url := serve(b, contentOf(b, "halo", halo(b, workload.Halo{Side: 8, Steps: 1737})))
-	page := launch(b)
+	page := &browser{b, launchChromium(b)}
 	for b.Loop() {
 		page.open(url)
 		page.draws("density")

@@ -47,7 +47,7 @@ func Handler(content Content) (http.Handler, error) {
 		serve("/trace", "application/octet-stream", content.Trace, content.Trace.Size())
 	}
 	var page bytes.Buffer
-	if err := render(&page, &asset{URL: "core.wasm"}, trace); err != nil {
+	if err := render(&page, &asset{URL: "core.wasm"}, trace, content.Sources); err != nil {
 		return nil, err
 	}
 	serve("/{$}", "text/html; charset=utf-8", bytes.NewReader(page.Bytes()), int64(page.Len()))

@@ -3,11 +3,11 @@ package main
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/rndv-project/rndv/internal/host/sourcefile"
 	"github.com/rndv-project/rndv/internal/host/textfile"
 	"github.com/rndv-project/rndv/ref/check"
 )
@@ -38,16 +38,13 @@ func surroundings(e check.Event) []string {
 	return lines
 }
 
-// sourceName keeps a trace from having a line of just any file printed.
-var sourceName = regexp.MustCompile(`(?i)\.(c|cc|cpp|cxx|c\+\+|cu|h|hh|hpp|hxx|inc|inl|ipp|tcc|f|for|ftn|fpp|f\d\d|py|pyx)$`)
-
 var sourceFiles = map[string][]string{}
 
 // quote returns the line that a place such as "halo.c:41" names, if its file is here.
 func quote(file, place string) []string {
 	const widest = 160
 	lines, known := sourceFiles[file]
-	if info, err := os.Stat(file); !known && err == nil && info.Mode().IsRegular() && sourceName.MatchString(file) {
+	if info, err := os.Stat(file); !known && err == nil && info.Mode().IsRegular() && sourcefile.IsNamed(file) {
 		text, _ := textfile.Read(file) // one that cannot be read is not quoted
 		lines = strings.Split(text, "\n")
 		sourceFiles[file] = lines

@@ -18,6 +18,8 @@ import (
 type Range struct {
 	First, Last traces.WorldRank
 	From, To    traces.Time
+	// WithPeers keeps the ranks that those exchange messages with too, so that each message has both its ends.
+	WithPeers bool
 }
 
 // ParseRange reads the flags --ranks and --time, either of which may be empty.
@@ -47,7 +49,8 @@ func Cut(t *traces.Trace, part Range, out io.Writer) error {
 	for id := range t.Comms {
 		a.begins[traces.CommID(id)] = 0
 	}
-	outside := func() bool { return a.rank < part.First || a.rank > part.Last }
+	chosen := a.choose(part)
+	outside := func() bool { return !chosen[a.rank] }
 	before := func(e *traces.Event) bool { return outside() || (e.Start+e.Duration < part.From && !e.Pending) }
 	pasts, kept := make([]*Past, t.Ranks), false
 	for cursor := range a.eachRank {
@@ -79,4 +82,24 @@ func Cut(t *traces.Trace, part Range, out io.Writer) error {
 		// A persistent request says what its later starts do.
 		return !outside() && e.Start <= part.To && (reached[a.rank] || e.Call.Persistent() && !e.Call.Collective())
 	})
+}
+
+func (a *aligner) choose(part Range) []bool {
+	chosen := make([]bool, a.trace.Ranks)
+	inside := func(rank traces.WorldRank) bool { return rank >= part.First && rank <= part.Last }
+	for cursor := range a.eachRank {
+		chosen[a.rank] = chosen[a.rank] || inside(a.rank)
+		if !part.WithPeers {
+			continue
+		}
+		for e := cursor.Next(); e != nil; e = cursor.Next() {
+			if !e.Call.Sends() || e.Comm < 0 {
+				continue
+			}
+			if to, _, exists := a.otherEnd(a.rank, Channel{Comm: e.Comm, Peer: e.Send.Peer}); exists && (inside(a.rank) || inside(to)) {
+				chosen[a.rank], chosen[to] = true, true
+			}
+		}
+	}
+	return chosen
 }

@@ -58,6 +58,7 @@ func (c *checker) flagRace(x, y *access, at traces.Addr) {
 	f.Message = fmt.Sprintf("rank %d %s and rank %d %s the same memory of rank %d, in no order",
 		x.rank, verbs[x.Kind], y.rank, verbs[y.Kind], x.Target)
 	f.Notes = []string{fmt.Sprintf("Both touch the byte at %#x.", at)}
+	f.Touched = touchedNear(int64(at), &x.Access, &y.Access)
 	if y.Issued != nil && y.Issued.Has(x.point()) {
 		f.Notes = append(f.Notes, "The first call begins before the second, but no wait or fence has completed it by then.")
 	}

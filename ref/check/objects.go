@@ -1,8 +1,10 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/rndv-project/rndv/internal/calls/calltext"
@@ -228,6 +230,26 @@ func (c *checker) flagConflict(first, second *race.Access, at traces.Addr) {
 		f.Notes = []string{"The first call begins before the second, but nothing has completed it by then."}
 	}
 	f.Notes = slices.Insert(f.Notes, 0, "Both touch "+c.describeByte(x, y, int64(at))+".")
+	f.Touched = touchedNear(int64(at), &x.Access, &y.Access)
+}
+
+func touchedNear(at int64, accesses ...*race.Access) (all [][][2]int64) {
+	const kept, walked = 32, 1 << 16
+	for _, x := range accesses {
+		var runs [][2]int64
+		for s := range segments(x.Footprint.Type, x.Footprint.Count, 0, math.MaxInt64) {
+			if runs = append(runs, [2]int64{x.Footprint.Address + s.Offset - at, s.Length}); len(runs) == walked {
+				break
+			}
+		}
+		distance := func(run [2]int64) int64 { return max(run[0], 1-run[0]-run[1], 0) }
+		slices.SortStableFunc(runs, func(a, b [2]int64) int { return cmp.Compare(distance(a), distance(b)) })
+		if len(runs) == 0 || distance(runs[0]) > 0 {
+			return nil
+		}
+		all = append(all, slices.Clone(runs[:min(len(runs), kept)]))
+	}
+	return all
 }
 
 func (c *checker) describeByte(x, y *touch, at int64) string {

@@ -115,8 +115,11 @@ type Finding struct {
 	HangsOn []string `json:"hangs_on,omitempty"`
 	// Positions says, for a stall, where all the ranks stand. The odd ones come first.
 	Positions []Position `json:"positions,omitempty"`
-	Notes     []string   `json:"notes,omitempty"`
-	Rule      string     `json:"rule,omitempty"`
+	// Touched has, for a race, runs of the bytes that each of its two Events touches near one that they share.
+	// A run is an offset from that byte, and a length.
+	Touched [][][2]int64 `json:"touched,omitempty"`
+	Notes   []string     `json:"notes,omitempty"`
+	Rule    string       `json:"rule,omitempty"`
 	// Section is that of MPI 5.0 on which the rule rests, such as "3.5".
 	Section string `json:"section,omitempty"`
 	Help    string `json:"help,omitempty"`

@@ -167,7 +167,9 @@ func (c *checker) flagDirect(x, y *touch, at int64) {
 	}
 	f.Message = fmt.Sprintf("rank %d %s and rank %d %s the same memory of rank %d, in no order", y.Rank, verb(y), x.Rank, verb(x), x.Target)
 	f.Notes = []string{"Both touch " + c.describeByte(x, y, at) + "."}
+	f.Touched = touchedNear(at, &y.Access, &x.Access)
 	if x.isWholeWindow {
+		f.Touched = nil
 		f.Message = fmt.Sprintf("rank %d updates the window of rank %d while that stores into it", y.Rank, x.Rank)
 		f.Notes = []string{"The window's model is MPI_WIN_SEPARATE, in which they need not touch the same byte."}
 	}

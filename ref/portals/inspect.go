@@ -19,10 +19,15 @@ func (ep *endpoint) Inspect() []transport.Table {
 		envelope := envelopeOf(e.MatchBits)
 		headers.Add(e.Label, envelope.Context, envelope.Source, envelope.Tag, headerData(e.HeaderData).length(), e.Length)
 	}
-	overflow := transport.NewTable("Overflow list", "address", "bytes", "messages")
+	overflow, empty := transport.NewTable("Overflow list", "address", "bytes", "messages"), 0
 	for _, e := range ep.ni.Entries(messagePortal, ptl.Overflow) {
-		overflow.Add(e.Addr, e.Length, e.Holds())
+		if e.Holds() > 0 {
+			overflow.Add(e.Addr, e.Length, e.Holds())
+		} else {
+			empty++
+		}
 	}
+	overflow.Add(fmt.Sprint(empty, " empty blocks"), "", 0)
 	exposed := transport.NewTable("Exposed sends", "message", "peer", "match bits", "bytes")
 	for _, e := range ep.ni.Entries(readPortal, ptl.Priority) {
 		exposed.Add(e.User.(*send).request.Label, e.Source, fmt.Sprintf("%#016x", e.Bits), e.Length)

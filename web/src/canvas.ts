@@ -1,13 +1,18 @@
 // Draws one picture of the timeline. Between the core's answers the last picture is drawn again, moved and scaled.
 import { color } from "./dom.ts";
 import { clamp, fromBase64, time } from "./format.ts";
-import type { Arrow, Box, Picture, Point, Span } from "./types.ts";
+import type { Arrow, Box, Epoch, Lane, Picture, Point, Span } from "./types.ts";
 
 export const gutter = 64;
 export const axisHeight = 22;
 
 /** A picture, with the window that it was made for. */
 export interface Frame extends Span { picture: Picture; ranks: number[]; density?: HTMLCanvasElement }
+
+/** What is drawn over a picture. In a cycle each marked call waits for the next. */
+export interface Emphasis { selected?: Point; cursor?: number; marks?: { calls: Point[]; cycle: boolean } }
+
+const isAt = (box: Box, at: Point | undefined): boolean => box.rank === at?.rank && box.index === at.index;
 
 export function densityImage(picture: Picture, rows: number): HTMLCanvasElement | undefined {
   if (!picture.density) return undefined;
@@ -60,8 +65,10 @@ export class Painter {
     return (this.height - axisHeight) / Math.max(this.ranks.length, 1);
   }
 
-  private get bar(): number {
-    return this.lane < 5 ? this.lane : Math.min(this.lane * 0.55, 22);
+  /** The height of a call. A rank's threads share its lane. */
+  private bar(thread?: Lane): number {
+    const room = this.lane / (thread ? thread.of + 0.5 : 1);
+    return room < 5 ? room : Math.min(room * (thread ? 0.8 : 0.55), 22);
   }
 
   x(moment: number): number {
@@ -72,40 +79,100 @@ export class Painter {
     return this.window.from + ((x - gutter) / (this.width - gutter)) * (this.window.to - this.window.from);
   }
 
-  private y(rank: number): number {
-    return axisHeight + ((this.rowOf.get(rank) ?? NaN) + 0.5) * this.lane;
+  private y(rank: number, thread?: Lane): number {
+    return axisHeight + ((this.rowOf.get(rank) ?? NaN) + (thread ? (thread.nth + 0.75) / (thread.of + 0.5) : 0.5)) * this.lane;
   }
 
-  /** The call or message under a point. */
+  /** An arrow runs from the edge of one call to that of the other. */
+  private ends(arrow: Arrow): [number, number, number, number] {
+    const [from, to] = [this.y(arrow.rank, arrow.lane), this.y(arrow.target, arrow.target_lane)];
+    const way = Math.sign(to - from) / 2;
+    return [this.x(arrow.from), from + way * this.bar(arrow.lane), this.x(arrow.to), to - way * this.bar(arrow.target_lane)];
+  }
+
+  /** The call under a point, or else the nearest message. */
   hit(frame: Frame | undefined, x: number, y: number): Box | Arrow | undefined {
     const under = frame?.picture.calls.findLast((box) =>
-      Math.abs(this.y(box.rank) - y) <= this.bar / 2 + 1 && x >= this.x(box.from) - 2 && x <= this.x(box.to) + 2);
-    return under ?? frame?.picture.arrows.find((arrow) => {
-      const [x0, y0] = [this.x(arrow.from), this.y(arrow.rank)];
-      const [dx, dy] = [this.x(arrow.to) - x0, this.y(arrow.target) - y0];
+      Math.abs(this.y(box.rank, box.lane) - y) <= this.bar(box.lane) / 2 + 1 && x >= this.x(box.from) - 2 && x <= this.x(box.to) + 2);
+    let [nearest, least]: [Arrow | undefined, number] = [undefined, 5];
+    for (const arrow of under ? [] : frame?.picture.arrows ?? []) {
+      const [x0, y0, x1, y1] = this.ends(arrow);
+      const [dx, dy] = [x1 - x0, y1 - y0];
       const along = clamp(((x - x0) * dx + (y - y0) * dy) / (dx * dx + dy * dy), 0, 1);
-      return Math.hypot(x0 + along * dx - x, y0 + along * dy - y) < 5;
-    });
+      const distance = Math.hypot(x0 + along * dx - x, y0 + along * dy - y);
+      if (distance < least) [nearest, least] = [arrow, distance];
+    }
+    return under ?? nearest;
   }
 
-  draw(frame: Frame | undefined, selected: Point | undefined, cursor: number | undefined): void {
+  draw(frame: Frame | undefined, { selected, cursor, marks }: Emphasis): void {
     const pen = fit(this.canvas, this.width, this.height);
     pen.font = "12px system-ui, sans-serif";
     pen.textBaseline = "middle";
     this.drawGrid(pen);
+    if (frame) this.drawThreads(pen, frame.picture.calls);
     pen.save();
     pen.beginPath();
     pen.rect(gutter, axisHeight, this.width, this.height);
     pen.clip();
     if (frame?.density) this.drawDensity(pen, frame, frame.density);
     if (frame) {
+      this.drawEpochs(pen, frame.picture.epochs);
       this.drawCalls(pen, frame.picture.calls, selected);
       this.drawArrows(pen, frame.picture.arrows);
       this.drawPackets(pen, frame.picture);
     }
+    if (frame && marks) this.drawMarks(pen, marks.calls.map((at) => frame.picture.calls.find((box) => isAt(box, at))), marks.cycle);
     pen.fillStyle = this.color("accent");
     if (cursor !== undefined) pen.fillRect(this.x(cursor) - 1, axisHeight, 2, this.height);
     pen.restore();
+  }
+
+  private drawThreads(pen: CanvasRenderingContext2D, calls: Box[]): void {
+    const named = new Set<number>();
+    pen.save();
+    Object.assign(pen, { font: "10px system-ui, sans-serif", textAlign: "right", fillStyle: this.color("muted") });
+    for (const { rank, lane } of calls) {
+      if (!lane || this.bar(lane) < 8 || named.has(this.y(rank, lane))) continue;
+      named.add(this.y(rank, lane));
+      pen.fillText(`t${lane.thread}`, gutter - 2, this.y(rank, lane));
+    }
+    pen.restore();
+  }
+
+  private drawEpochs(pen: CanvasRenderingContext2D, epochs: Epoch[]): void {
+    pen.save();
+    pen.font = "10px system-ui, sans-serif";
+    for (const epoch of epochs) {
+      const [left, right] = [Math.max(this.x(epoch.from), gutter), Math.min(this.x(epoch.to), this.width)];
+      const top = this.y(epoch.rank) - this.lane * 0.48;
+      Object.assign(pen, { fillStyle: this.color(epoch.kind), globalAlpha: 0.16 });
+      pen.fillRect(left, top, Math.max(right - left - 1, 1), this.lane * 0.96);
+      Object.assign(pen, { fillStyle: this.color("text"), globalAlpha: 0.8 });
+      // An exposure epoch often lies over an access epoch, so their names go to opposite corners.
+      const [length, isExposure] = [pen.measureText(epoch.name).width, epoch.kind === "exposure"];
+      if (this.lane >= 40 && right - left > length + 8) pen.fillText(epoch.name, right - length - 4, isExposure ? top + this.lane * 0.96 - 5 : top + 6);
+    }
+    pen.restore();
+  }
+
+  private drawMarks(pen: CanvasRenderingContext2D, boxes: (Box | undefined)[], cycle: boolean): void {
+    pen.strokeStyle = pen.fillStyle = this.color("error");
+    pen.lineWidth = 2;
+    const sides = (box: Box): number[] => [Math.max(this.x(box.from), gutter + 1), Math.min(this.x(box.to), this.width - 1)];
+    boxes.forEach((box, i) => {
+      if (!box) return;
+      const [[left, right], bar, next] = [sides(box), this.bar(box.lane), boxes[(i + 1) % boxes.length]];
+      const y0 = this.y(box.rank, box.lane);
+      pen.strokeRect(left, y0 - bar / 2, Math.max(right - left, 3), bar);
+      if (!cycle || !next || next.rank === box.rank) return;
+      // Each edge has a place of its own along the calls, and the one that closes the cycle the last.
+      const along = ([from, to]: number[]): number => from + (to - from) * (0.55 + (0.4 * i) / boxes.length);
+      const [x0, x1, way] = [along([left, right]), along(sides(next)), Math.sign(this.y(next.rank) - y0)];
+      const y1 = this.y(next.rank, next.lane) - (way * this.bar(next.lane)) / 2;
+      pen.stroke(new Path2D(`M${x0} ${y0 + (way * bar) / 2}L${x1} ${y1}`));
+      pen.fill(new Path2D(`M${x1} ${y1}l-5 ${-way * 9}h10z`));
+    });
   }
 
   private drawGrid(pen: CanvasRenderingContext2D): void {
@@ -138,20 +205,20 @@ export class Painter {
   }
 
   private drawCalls(pen: CanvasRenderingContext2D, calls: Box[], selected: Point | undefined): void {
-    const bar = this.bar;
     for (const box of calls) {
+      const bar = this.bar(box.lane);
       const left = Math.max(this.x(box.from), gutter - 2);
       const width = Math.max(Math.min(this.x(box.to), this.width + 2) - left - 0.5, 1.5);
       if (left > this.width || this.x(box.to) < gutter) continue;
-      const top = this.y(box.rank) - bar / 2;
+      const top = this.y(box.rank, box.lane) - bar / 2;
       pen.fillStyle = this.color(box.pending ? "stuck" : box.class);
       pen.fillRect(left, top, width, bar);
-      const label = box.pending && width > 200 ? `${box.name}: never returns` : box.name;
+      const label = box.pending && width > 200 ? `${box.name}: does not return` : box.name;
       if (bar >= 13 && width > label.length * 6.5 + 10) {
         pen.fillStyle = this.color("text");
         pen.fillText(label, left + 6, top + bar / 2 + 1);
       }
-      if (box.rank === selected?.rank && box.index === selected.index) {
+      if (isAt(box, selected)) {
         pen.strokeStyle = this.color("text");
         pen.lineWidth = 2;
         pen.strokeRect(left, top, width, bar);
@@ -168,8 +235,8 @@ export class Painter {
     pen.setLineDash([3, 3]);
     for (const packet of picture.packets) {
       const way = Math.sign(this.y(packet.target) - this.y(packet.rank));
-      const [x0, y0] = [this.x(packet.from), this.y(packet.rank) + (way * this.bar) / 2];
-      const [x1, y1] = [this.x(packet.to), this.y(packet.target) - (way * this.bar) / 2];
+      const [x0, y0] = [this.x(packet.from), this.y(packet.rank) + (way * this.bar()) / 2];
+      const [x1, y1] = [this.x(packet.to), this.y(packet.target) - (way * this.bar()) / 2];
       pen.beginPath();
       pen.moveTo(x0, y0);
       pen.lineTo(x1, y1);
@@ -194,8 +261,7 @@ export class Painter {
       const [lines, heads] = [new Path2D(), new Path2D()];
       for (const arrow of arrows) {
         if (arrow.protocol !== protocol) continue;
-        const edge = (Math.sign(this.y(arrow.target) - this.y(arrow.rank)) * this.bar) / 2;
-        const [x0, y0, x1, y1] = [this.x(arrow.from), this.y(arrow.rank) + edge, this.x(arrow.to), this.y(arrow.target) - edge];
+        const [x0, y0, x1, y1] = this.ends(arrow);
         lines.moveTo(x0, y0);
         lines.lineTo(x1, y1);
         const angle = Math.atan2(y1 - y0, x1 - x0);

@@ -1,6 +1,6 @@
 // Two models side by side, on the selected message.
 import { type App, type Panel, compared, modeled } from "./app.ts";
-import { h, hint, show } from "./dom.ts";
+import { type Child, h, hint, show } from "./dom.ts";
 import { ModelForm } from "./modelform.ts";
 import { sequenceDiagram } from "./sequence.ts";
 import { runSummary } from "./summary.ts";
@@ -11,36 +11,47 @@ export class ComparePanel implements Panel {
   private readonly form: ModelForm;
   private readonly sides = [h("div", {}), h("div", {})];
   readonly element: HTMLElement;
-  model: Model = { profile: "ib", set: ["protocol=rget"], faults: [], seed: 0 };
   private run?: Promise<Run>;
+  private turn = 0;
 
   constructor(private readonly app: App, known: Settings) {
-    this.form = new ModelForm(app, known, (model) => {
-      Object.assign(this, { model, run: undefined });
-      app.emit("tab");
+    this.form = new ModelForm(app, known, (other) => {
+      this.run = undefined;
+      app.set({ other }, "tab");
     });
     this.element = h("div", { class: "columns compare" }, ...this.sides, h("div", {}, h("h4", {}, "The other model"), this.form.element));
-    app.on(["trace"], () => this.form.set(this.model));
-    app.on(["trace", "run"], () => (this.run = undefined));
+    app.on(["trace", "run"], () => {
+      this.run = undefined;
+      this.form.set(this.model);
+    });
   }
 
-  private async fill(element: HTMLElement, side: number, model: Model, running: Run | Promise<Run>): Promise<void> {
-    const { core, selected, pick } = this.app;
-    const title = h("h3", {}, [model.profile, ...model.set, ...model.faults].join(" · "));
+  /** Until it is changed, the other model is the present one. */
+  private get model(): Model {
+    return this.app.state.other ?? this.app.model;
+  }
+
+  private async column(side: number, model: Model, running: Run | Promise<Run>): Promise<Child[]> {
+    const { app } = this;
+    const title = h("h3", {}, [model.profile, ...model.set, ...model.faults, model.seed > 0 && `seed ${model.seed}`].filter(Boolean).join(" · "));
     try {
-      const run = await running;
-      const shown = selected && await core.view<Explanation>("call", { side, call: selected, pick }).catch(() => undefined);
-      const sequence = shown?.sequence;
-      show(element, title, runSummary(run.report), sequence ? sequenceDiagram(sequence) : hint("The selected call puts nothing on the wire in this run."));
+      const { report } = await running;
+      const { call, pick } = app.state;
+      const shown = call && await app.ask<Explanation>("call", { side, call, pick }).catch(() => undefined);
+      const none = hint(shown ? "The selected call puts nothing on the wire in this run." : "This run has no selected call.");
+      return [title, runSummary(report, app.overview!), shown?.sequence ? sequenceDiagram(shown.sequence, "narrow") : none];
     } catch (error) {
-      show(element, title, h("p", { class: "error" }, (error as Error).message));
+      return [title, h("p", { class: "error" }, (error as Error).message)];
     }
   }
 
   async refresh(): Promise<void> {
     const { app } = this;
-    if (!app.run) return void show(this.sides[0], hint("Run the trace on the model first."));
-    this.run ??= app.core.view<Run>("run", { side: compared, model: this.model });
-    await Promise.all([this.fill(this.sides[1], compared, this.model, this.run), this.fill(this.sides[0], modeled, app.model, app.run)]);
+    const turn = ++this.turn;
+    const columns = !app.run ? [[hint("Run the trace on the model first.")], []] : await Promise.all([
+      this.column(modeled, app.model, app.run),
+      this.column(compared, this.model, (this.run ??= app.ask<Run>("run", { side: compared, model: this.model }))),
+    ]);
+    if (turn === this.turn) this.sides.forEach((side, i) => show(side, ...columns[i]));
   }
 }

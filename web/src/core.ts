@@ -60,6 +60,10 @@ export class CoreClient {
     return (await this.call<T>("view", { ask, ...question })).result;
   }
 
+  stop(): void {
+    this.worker.terminate();
+  }
+
   /** Drops all work, and with it all that the core had worked out. */
   cancel(): void {
     this.worker.terminate();

@@ -52,6 +52,12 @@ export function arrowhead(x: number, y: number, angle: number): SVGElement {
   return svg("path", { class: "head", d: "M0 0l-8 -4v8z", transform: `translate(${x} ${y}) rotate(${(angle * 180) / Math.PI})` });
 }
 
+export function save(name: string, contents: Blob): void {
+  const href = URL.createObjectURL(contents);
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 10_000);
+}
+
 /** A button that saves a diagram with its styles written into it. */
 export function saveButton(name: string, diagram: SVGSVGElement): HTMLElement {
   const properties = ["fill", "stroke", "stroke-width", "stroke-dasharray", "font-family", "font-size", "font-weight", "opacity", "paint-order"];
@@ -63,9 +69,7 @@ export function saveButton(name: string, diagram: SVGSVGElement): HTMLElement {
       for (const property of properties) copies[i].style.setProperty(property, style.getPropertyValue(property));
     });
     copy.style.background = color("panel");
-    const href = URL.createObjectURL(new Blob([new XMLSerializer().serializeToString(copy)], { type: "image/svg+xml" }));
-    h("a", { href, download: `${name}.svg` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 10_000);
+    save(`${name}.svg`, new Blob([new XMLSerializer().serializeToString(copy)], { type: "image/svg+xml" }));
   }, { class: "save" });
 }
 

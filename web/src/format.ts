@@ -17,13 +17,16 @@ export function fromBase64(text: string): Uint8Array<ArrayBuffer> {
   return bytes;
 }
 
-/** Reads "0-3, 8". Nothing valid means every rank. */
-export function parseRanks(text: string, ranks: number): number[] {
+/** Reads "0-3, 8", or says what is wrong with it. */
+export function parseRanks(text: string, ranks: number): number[] | string {
   const chosen = new Set<number>();
-  for (const [, first, last] of text.matchAll(/(\d+)(?:\s*-\s*(\d+))?/g)) {
-    for (let rank = Number(first); rank <= Math.min(Number(last ?? first), ranks - 1); rank++) chosen.add(rank);
+  for (const part of text.replaceAll(/\s*[-–]\s*/g, "-").split(/[\s,]+/).filter(Boolean)) {
+    const [, first, last = first] = part.match(/^(\d+)(?:-(\d+))?$/) ?? [];
+    if (!first || Number(last) < Number(first)) return `"${part}" is not a rank, or a range such as 0-3.`;
+    if (Number(first) >= ranks) return `There is no rank ${first}: the last is ${ranks - 1}.`;
+    for (let rank = Number(first); rank <= Math.min(Number(last), ranks - 1); rank++) chosen.add(rank);
   }
-  return chosen.size > 0 ? [...chosen] : Array.from({ length: ranks }, (_, rank) => rank);
+  return chosen.size > 0 ? [...chosen] : `"${text}" names no rank.`;
 }
 
 /** Lists ranks with their runs folded: "0-3, 8". */

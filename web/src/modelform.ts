@@ -5,8 +5,9 @@ import type { Model, Setting, Settings } from "./types.ts";
 
 const largestFile = 16 << 20;
 const prominent = ["eager_limit", "protocol", "long_protocol", "r3_threshold", "rails", "transport"];
-// A comma before a digit goes on with a curve's points.
-const words = (text: string): string[] => text.replaceAll(/,\s+(?=\d)/g, ",").split(/\s+|,(?!\d)/).filter(Boolean);
+// A setting begins at its key, so that a value may have spaces, as in "32 KiB".
+const settingsIn = (text: string): string[] =>
+  text.replaceAll(/\s*=\s*/g, "=").split(/[\s,;]+(?=[a-z]\w*=)/i).map((setting) => setting.replace(/^[\s,;]+|[\s,;]+$/g, "")).filter(Boolean);
 
 export class ModelForm {
   readonly element = h("form", { class: "model", onsubmit: (event: Event) => event.preventDefault() });
@@ -25,13 +26,15 @@ export class ModelForm {
   }
 
   set(model: Model): void {
+    clearTimeout(this.timer);
+    if (this.element.dataset.model === JSON.stringify(model)) return;
     const shown = this.shown(model.profile);
     const valueOf = (name: string): string => model.set.findLast((s) => s.startsWith(`${name}=`))?.slice(name.length + 1) ?? "";
     const control = (s: Setting): HTMLElement => {
       const attributes = { name: s.name, title: s.help };
       const usual = s.default.match(new RegExp(`(\\S+) on ${model.profile}`))?.[1] ?? s.default.split(";")[0];
       const element = s.unit.includes("|") ? select(s.unit.split("|"), attributes) : h("input", { ...attributes, placeholder: usual });
-      element.value = valueOf(s.name) || (s.unit.includes("|") ? usual : "");
+      element.value = (s.unit.includes("|") ? valueOf(s.name).toLowerCase() : valueOf(s.name)) || (s.unit.includes("|") ? usual : "");
       return labelled(s.name, element);
     };
     const others = model.set.filter((text) => !shown.some((s) => text.startsWith(`${s.name}=`)));
@@ -45,7 +48,7 @@ export class ModelForm {
       labelled("seed", h("input", { name: "seed", type: "number", min: 0, value: model.seed })),
       labelled("like", this.libraries()),
       labelled("settings file", this.fileInput()));
-    this.element.dataset.profile = model.profile;
+    Object.assign(this.element.dataset, { profile: model.profile, model: JSON.stringify(model) });
   }
 
   private libraries(): HTMLElement {
@@ -80,16 +83,21 @@ export class ModelForm {
     const data = new FormData(this.element);
     const field = (name: string): string => String(data.get(name) ?? "").trim();
     const profile = field("profile");
-    const set = this.shown(profile).filter((s) => field(s.name) && field(s.name) !== s.default).map((s) => `${s.name}=${field(s.name)}`);
-    return { profile, set: [...set, ...words(field("more"))], faults: words(field("faults")), seed: Math.max(0, Math.floor(Number(field("seed")))) };
+    // The controls are still those of the last profile. What the new one has no control for goes to "more", and comes back from there.
+    const isSet = (s: Setting): boolean => field(s.name) !== "" && (!s.unit.includes("|") || field(s.name) !== s.default);
+    const set = this.shown(this.element.dataset.profile!).filter(isSet).map((s) => `${s.name}=${field(s.name)}`);
+    const faults = field("faults").split(/[\s,]+/).filter(Boolean);
+    return { profile, set: [...set, ...settingsIn(field("more"))], faults, seed: Math.max(0, Math.floor(Number(field("seed")))) };
   }
 
   private changed(): void {
     const model = this.read();
+    delete this.element.dataset.model;
     if (model.profile !== this.element.dataset.profile) {
       this.set(model);
       this.element.querySelector("select")?.focus();
     }
+    this.element.dataset.model = JSON.stringify(model); // so that being told of this model does not rebuild the form under the cursor
     this.onChange(model);
   }
 }

@@ -1,25 +1,26 @@
 // The timeline: what is in its window, and how the user moves that.
 import { type App, modeled, recorded } from "./app.ts";
 import { Painter, type Frame, axisHeight, densityImage, fit, gutter } from "./canvas.ts";
-import { button, color, h, labelled, select, show } from "./dom.ts";
-import { clamp, parseRanks, time } from "./format.ts";
-import type { Filter, Picture, Span } from "./types.ts";
+import { button, color, h, show } from "./dom.ts";
+import { Filters } from "./filters.ts";
+import { clamp, time } from "./format.ts";
+import { SourcePane } from "./source.ts";
+import type { Filter, Picture, Point, Span } from "./types.ts";
 
 const keys = "Arrows pan, + and - zoom, [ and ] zoom the ranks, n and p go to the next and previous call, 0 shows all";
+
+const rounded = (value: number): number => Number(value.toFixed(2));
 
 export class Timeline {
   private readonly canvas = h("canvas", { id: "timeline", tabindex: 0, role: "img", "aria-label": `Timeline. ${keys}` });
   private readonly minimap = h("canvas", { id: "minimap", "aria-hidden": "true" });
-  private readonly toolbar = h("div", { class: "toolbar" });
   private readonly clocks = h("div", { class: "segmented", role: "group", "aria-label": "Time" });
   private readonly legend = h("div", { class: "legend" });
-  readonly element = h("section", { class: "timeline" }, this.toolbar, h("div", { class: "stage" }, this.canvas), this.minimap, this.legend);
+  readonly element: HTMLElement;
 
   private readonly painter = new Painter(this.canvas);
   private whole: Span = { from: 0, to: 1 };
   private chosen: number[] = [];
-  /** The part of the chosen ranks that is shown. */
-  private rows: Span = { from: 0, to: 1 };
   private ranks: number[] = [];
   private filter: Filter = { tag: "", comm: "", source: "" };
   private frame?: Frame;
@@ -27,14 +28,21 @@ export class Timeline {
   private asking = false;
   private stale = false;
   private drawing = false;
-  onMove: () => void = () => {};
-  /** A window to show once the run is there, in place of the whole. */
-  wanted?: Span;
+  /** Presses of n and p take turns, since each starts from where the last one ended. */
+  private presses = Promise.resolve();
 
   constructor(private readonly app: App) {
-    app.on(["trace"], () => this.reset());
+    const filters = new Filters(app);
+    const zooming = h("div", { class: "segmented end" },
+      button("−", () => this.zoom(2), { "aria-label": "Zoom out" }), button("+", () => this.zoom(0.5), { "aria-label": "Zoom in" }),
+      button("All", () => this.showAll()), button("Selection", () => app.explanation && app.reveal(app.explanation.span, [app.explanation.call.rank])));
+    this.element = h("section", { class: "timeline" }, h("div", { class: "toolbar" }, this.clocks, filters.element, zooming), filters.problem,
+      h("div", { class: "beside" }, h("div", { class: "plot" }, h("div", { class: "stage" }, this.canvas), this.minimap), new SourcePane(app).element), this.legend);
+    app.on(["trace"], () => (this.frame = this.outline = undefined));
     app.on(["trace", "run"], () => this.reload());
-    app.on(["selection", "cursor"], () => this.follow());
+    app.on(["filter"], () => this.refilter());
+    app.on(["selection", "marks"], () => this.draw());
+    app.on(["cursor"], () => this.follow());
     app.on(["reveal"], () => this.reveal());
     app.on(["theme"], () => {
       this.painter.forgetColors();
@@ -45,58 +53,33 @@ export class Timeline {
     this.canvas.addEventListener("keydown", (event) => this.press(event));
   }
 
-  get window(): Span | undefined {
-    const { from, to } = this.painter.window;
-    return from > this.whole.from || to < this.whole.to ? { from: Math.floor(from), to: Math.ceil(to) } : undefined;
+  /** The part of the chosen ranks that is shown. */
+  private get rows(): Span {
+    const { from = 0, to = Infinity } = this.app.state.rows ?? {};
+    const count = clamp(to - from, Math.min(2, this.chosen.length), this.chosen.length);
+    return { from: clamp(from, 0, this.chosen.length - count), to: clamp(from, 0, this.chosen.length - count) + count };
   }
 
   private get ready(): boolean {
     return this.app.overview !== undefined && (this.app.side === recorded || this.app.run !== undefined) && this.painter.width > gutter;
   }
 
-  private reset(): void {
-    const overview = this.app.overview!;
-    const ranks = h("input", { name: "ranks", placeholder: "all", size: 7, oninput: () => choose() });
-    const choose = (): void => {
-      this.chosen = parseRanks(ranks.value, overview.ranks);
-      this.rows = { from: 0, to: this.chosen.length };
-      this.refilter();
-    };
-    const narrow = (name: keyof Filter) => (event: Event): void => {
-      this.filter = { ...this.filter, [name]: (event.target as HTMLInputElement).value.trim() };
-      this.refilter();
-    };
-    this.filter = { tag: "", comm: "", source: "" };
-    this.frame = this.outline = undefined;
-    this.whole = { from: 0, to: 0 };
-    choose();
-    show(this.toolbar, this.clocks, labelled("Ranks", ranks),
-      labelled("Tag", h("input", { name: "tag", placeholder: "all", size: 4, oninput: narrow("tag") })),
-      overview.comms.length > 2 && labelled("Communicator", select(["", ...overview.comms], { name: "comm", onchange: narrow("comm") })),
-      overview.sources.length > 0 && labelled("Line", select(["", ...overview.sources], { name: "source", onchange: narrow("source") })),
-      h("div", { class: "segmented end" },
-        button("−", () => this.zoom(2), { "aria-label": "Zoom out" }), button("+", () => this.zoom(0.5), { "aria-label": "Zoom in" }),
-        button("All", () => this.showAll()), button("Selection", () => this.reveal())));
-  }
-
   private reload(): void {
     const { app } = this;
     const clock = (name: string, side: number, usable: boolean): HTMLElement =>
-      button(name, () => app.showSide(side), { "aria-pressed": String(app.side === side), disabled: !usable });
-    show(this.clocks, clock("Recorded", recorded, app.timed), clock("Modeled", modeled, app.run !== undefined));
+      button(name, () => app.attempt(app.showSide(side)), { "aria-pressed": String(app.side === side), disabled: !usable });
+    show(this.clocks, clock(app.timed && app.overview!.kind === "simulation" ? "As saved" : "Recorded", recorded, app.timed), clock("Modeled", modeled, app.run !== undefined));
     const swatch = (shape: string) => (name: string): HTMLElement => h("span", { class: shape, style: `--swatch: var(--${name})` }, name);
+    const protocols = Object.keys(app.run?.report.protocols ?? {});
     show(this.legend, h("span", { class: "dense" }, "Shade is the share of time in MPI. Click or zoom in to see calls and messages."),
       ...["send", "receive", "wait", "collective", "stuck"].map(swatch("box")),
-      ...Object.keys(app.run?.report.protocols ?? {}).map(swatch("stroke")), h("span", { class: "end", title: keys }, "Scroll to zoom, with Shift for ranks; drag to pan"));
-    const span = app.side === recorded ? app.overview?.span : app.run?.span;
-    if (!span) return this.draw();
+      protocols.length > 0 && app.side === recorded && h("span", { class: "stroke modeled" }, "protocol on the model:"),
+      ...protocols.map(swatch("stroke")), h("span", { class: "end", title: keys }, "Scroll to zoom, with Shift for ranks; drag to pan"));
+    const span = (app.side === recorded ? app.overview?.span : app.run?.span) ?? { from: 0, to: 0 };
     const margin = Math.max((span.to - span.from) * 0.02, 1);
     const whole = { from: span.from - margin / 2, to: span.to + margin * 3 };
-    if (whole.from !== this.whole.from || whole.to !== this.whole.to) {
-      this.whole = whole;
-      this.painter.window = this.wanted ?? whole;
-      this.frame = this.wanted = undefined;
-    }
+    if (whole.from !== this.whole.from || whole.to !== this.whole.to) this.frame = undefined;
+    this.whole = whole;
     this.refilter();
   }
 
@@ -113,7 +96,12 @@ export class Timeline {
   }
 
   private refilter(): void {
-    this.move(this.painter.window);
+    if (!this.app.overview) return;
+    const { present, ranks: all } = this.app.overview;
+    const { filter, ranks: chosen } = this.app.scope;
+    this.filter = filter;
+    this.chosen = chosen ?? present ?? Array.from({ length: all }, (_, rank) => rank);
+    this.apply();
     if (!this.ready) return;
     const ranks = this.sample(this.chosen, 16);
     this.app.attempt(this.ask(this.whole, ranks, true).then((picture) => {
@@ -124,19 +112,30 @@ export class Timeline {
 
   private ask(span: Span, ranks: number[], density: boolean): Promise<Picture> {
     const columns = Math.ceil((this.painter.width - gutter) / (ranks.length > 64 ? 3 : 1));
-    return this.app.core.view<Picture>("window", { side: this.app.side, window: { ...span, ranks, columns, filter: this.filter, density } });
+    return this.app.ask<Picture>("window", { window: { ...span, ranks, columns, filter: this.filter, density } });
+  }
+
+  private fitted(span: Span): Span {
+    const width = clamp(span.to - span.from, Math.min(50, this.whole.to - this.whole.from), this.whole.to - this.whole.from);
+    const from = clamp(span.from, this.whole.from, this.whole.to - width);
+    return { from, to: from + width };
   }
 
   private move(span: Span): void {
-    const width = clamp(span.to - span.from, Math.min(50, this.whole.to - this.whole.from), this.whole.to - this.whole.from);
-    const from = clamp(span.from, this.whole.from, this.whole.to - width);
-    if (width > 0) this.painter.window = { from, to: from + width };
+    const { from, to } = this.fitted(span);
+    const isAll = to - from >= (this.whole.to - this.whole.from) * 0.9999;
+    this.app.set({ window: isAll ? undefined : { from: rounded(from), to: rounded(to) } });
+    this.apply();
+  }
+
+  /** Shows the window and the rows that the state has. */
+  private apply(): void {
+    this.painter.window = this.fitted(this.app.state.window ?? this.whole);
     this.ranks = this.sample(this.chosen.slice(Math.round(this.rows.from), Math.round(this.rows.to)), this.painter.height - axisHeight);
     this.painter.setRanks(this.ranks);
     this.draw();
     this.stale = true;
     if (!this.asking) this.app.attempt(this.fetch());
-    this.onMove();
   }
 
   /** Keeps one question under way at a time, always about the latest window. */
@@ -162,9 +161,10 @@ export class Timeline {
       this.drawing = false;
       const { painter, app, frame } = this;
       if (painter.width <= gutter) return;
-      painter.draw(frame, app.selected, app.side === modeled ? app.cursor : undefined);
+      painter.draw(frame, { selected: app.state.call, cursor: app.side === modeled ? app.cursor : undefined, marks: app.marks });
       const picture = frame?.picture;
-      this.canvas.dataset.shows = !picture ? "" : picture.density ? "density" : `${picture.calls.length} calls, ${picture.arrows.length} messages, ${picture.packets.length} packets`;
+      this.canvas.dataset.shows = !picture ? "" : picture.density ? "density" : `${picture.calls.length} calls, ${picture.arrows.length} messages, ${picture.packets.length} packets, ${picture.epochs.length} epochs`;
+      this.canvas.dataset.window = `${Math.round(painter.window.from)} to ${Math.round(painter.window.to)} of ranks ${this.ranks[0]} to ${this.ranks.at(-1)}`;
       const [width, height] = [painter.width - gutter, 20];
       const pen = fit(this.minimap, width, height);
       if (this.outline) pen.drawImage(this.outline, 0, 3, width, height - 6);
@@ -176,7 +176,7 @@ export class Timeline {
   }
 
   private showAll(): void {
-    this.rows = { from: 0, to: this.chosen.length };
+    this.app.set({ rows: undefined });
     this.move(this.whole);
   }
 
@@ -198,7 +198,7 @@ export class Timeline {
   private setRows(from: number, count: number): void {
     count = clamp(count, Math.min(2, this.chosen.length), this.chosen.length);
     from = clamp(from, 0, this.chosen.length - count);
-    this.rows = { from, to: from + count };
+    this.app.set({ rows: count < this.chosen.length ? { from: rounded(from), to: rounded(from + count) } : undefined });
   }
 
   private zoomRanks(factor: number, share = 0.5): void {
@@ -215,11 +215,14 @@ export class Timeline {
   }
 
   private reveal(): void {
-    const shown = this.app.explanation;
-    if (!shown) return;
-    const row = this.chosen.indexOf(shown.call.rank);
-    if (this.painter.lane < 14 || row < this.rows.from || row >= this.rows.to) this.setRows(row - 4, 8);
-    this.centerOn((shown.span.from + shown.span.to) / 2, Math.max((shown.span.to - shown.span.from) * 3, 8000));
+    const { span, ranks } = this.app.revealed!;
+    const rows = ranks.map((rank) => this.chosen.indexOf(rank)).filter((row) => row >= 0);
+    const [first, last] = [Math.min(...rows), Math.max(...rows)];
+    if (rows.length > 0 && (this.painter.lane < 14 || first < this.rows.from || last >= this.rows.to)) {
+      const count = Math.max(last - first + 1, 8);
+      this.setRows(first - Math.floor((count - (last - first + 1)) / 2), count);
+    }
+    this.centerOn((span.from + span.to) / 2, Math.max((span.to - span.from) * (ranks.length > 1 ? 1.3 : 3), 8000));
   }
 
   private listenToPointer(): void {
@@ -240,11 +243,11 @@ export class Timeline {
       }
       const item = painter.hit(this.frame, event.offsetX, event.offsetY);
       canvas.style.cursor = item ? "pointer" : "grab";
-      canvas.title = item ? `${"name" in item ? item.name : item.protocol}, call ${item.rank}:${item.index}, ${time(item.to - item.from)}` : "";
+      canvas.title = item ? `${"name" in item ? item.name : `${item.protocol} on the model`}, call ${item.rank}:${item.index}, ${time(item.to - item.from)}` : "";
     });
     canvas.addEventListener("click", (event) => {
       const item = painter.hit(this.frame, event.offsetX, event.offsetY);
-      if (dragged < 4 && item) app.attempt(app.select(item));
+      if (dragged < 4 && item) app.attempt(app.select(item, "pick" in item ? item.pick : undefined));
       else if (dragged < 4 && this.frame?.density) this.zoom(0.1, painter.moment(event.offsetX));
     });
     const jump = (event: PointerEvent): void => {
@@ -254,12 +257,23 @@ export class Timeline {
     this.minimap.addEventListener("pointermove", jump);
   }
 
+  /** Goes to the next call that the filters let through, and keeps the zoom. */
+  private async selectNext(by: number): Promise<void> {
+    const { app } = this;
+    const from = app.state.call && this.chosen.includes(app.state.call.rank) ? app.state.call : { rank: this.ranks[0], index: -1 };
+    const call = await app.ask<Point | null>("next", { call: from, by, window: app.scope });
+    if (!call) return;
+    await app.select(call);
+    const [{ span }, window] = [app.explanation!, this.painter.window];
+    if (!this.ranks.includes(call.rank) || this.frame?.density) app.reveal(span, [call.rank]);
+    else if (span.to < window.from || span.from > window.to) this.centerOn(span.from);
+  }
+
   private press(event: KeyboardEvent): void {
     const { app } = this;
     const rows = Math.ceil((this.rows.to - this.rows.from) / 4);
     const next = (by: number): void => {
-      const at = app.selected ?? { rank: this.ranks[0], index: -by };
-      app.select({ rank: at.rank, index: at.index + by }, 0, true).catch(() => {}); // there is no such call at either end
+      this.presses = this.presses.then(() => this.selectNext(by)).catch((error: Error) => app.attempt(Promise.reject(error)));
     };
     const actions: Record<string, () => void> = {
       ArrowLeft: () => this.pan(-0.15, 0), ArrowRight: () => this.pan(0.15, 0), ArrowUp: () => this.pan(0, -rows), ArrowDown: () => this.pan(0, rows),

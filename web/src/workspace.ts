@@ -2,8 +2,9 @@
 import type { App, Panel } from "./app.ts";
 import { ComparePanel } from "./compare.ts";
 import { button, h, hint, show } from "./dom.ts";
-import { EditorPanel } from "./editor.ts";
+import { EditorPanel, type Visit } from "./editor.ts";
 import { FindingsPanel } from "./findings.ts";
+import { clamp, sentence } from "./format.ts";
 import { LatencyPanel } from "./latency.ts";
 import { LayoutPanel } from "./layout.ts";
 import { MessagePanel } from "./message.ts";
@@ -15,8 +16,6 @@ import { TrafficPanel } from "./traffic.ts";
 import type { Settings } from "./types.ts";
 
 export class Workspace {
-  readonly timeline: Timeline;
-  readonly compare: ComparePanel;
   readonly element: HTMLElement;
   private readonly findings: FindingsPanel;
   private readonly panels: Panel[];
@@ -26,44 +25,48 @@ export class Workspace {
   private readonly outcome = h("div", { id: "outcome", "aria-live": "polite" });
   private current?: Panel;
 
-  constructor(private readonly app: App, known: Settings) {
-    this.timeline = new Timeline(app);
-    this.findings = new FindingsPanel(app);
-    this.compare = new ComparePanel(app, known);
+  constructor(private readonly app: App, known: Settings, visit: Visit) {
+    const timeline = new Timeline(app);
+    this.findings = new FindingsPanel(app, visit);
     this.panels = [
       new MessagePanel(app), new StepsPanel(app), this.findings, new LayoutPanel(app),
-      new TrafficPanel(app), this.compare, new LatencyPanel(app), new EditorPanel(app),
+      new TrafficPanel(app), new ComparePanel(app, known), new LatencyPanel(app), new EditorPanel(app, visit),
     ];
-    this.tabs = this.panels.map(({ name }) => button(name, () => app.showTab(name), { role: "tab", id: `tab-${name}` }));
-    const form = new ModelForm(app, known, (model) => {
-      app.model = model;
-      app.attempt(app.replay());
-    });
-    const taller = button("Taller", () => taller.setAttribute("aria-pressed", String(this.element.classList.toggle("tall"))), { class: "end", "aria-pressed": "false" });
+    this.tabs = this.panels.map(({ name }) => button(name, () => app.set({ tab: name }, "tab"), { role: "tab", id: `tab-${name}` }));
+    const form = new ModelForm(app, known, (model) => app.attempt(app.replay(model)));
+    const taller = button("Taller", () => app.set({ tall: app.state.tall ? undefined : 1 }, "tab"), { class: "end" });
     this.element = h("main", { class: "workspace" },
       h("aside", {}, h("h2", {}, "Model"), form.element, this.outcome),
-      h("div", { class: "views" }, this.story, this.timeline.element,
+      h("div", { class: "views" }, this.story, timeline.element,
         h("div", { class: "tabs" }, h("div", { role: "tablist", onkeydown: (event: KeyboardEvent) => this.press(event) }, ...this.tabs), taller), this.body));
     app.on(["trace"], () => {
-      const { guide, damage, ranks } = app.overview!;
       form.set(app.model);
-      this.element.style.setProperty("--lanes", `${Math.min(ranks, 4)}`);
-      show(this.story, damage && h("b", { class: "error" }, `${damage.cause} at ${damage.line ? `line ${damage.line}` : `byte ${damage.offset}`}; every whole call before that is shown. `), guide?.text);
+      this.element.style.setProperty("--lanes", `${clamp(app.overview!.present?.length ?? app.overview!.ranks, app.overview!.sources.length > 0 ? 3 : 1, 4)}`);
+      this.showStory();
     });
     app.on(["trace", "run"], () => this.showOutcome());
-    app.on(["trace", "run", "selection", "tab"], () => this.showPanel());
+    app.on(["trace", "tab"], () => (taller.ariaPressed = String(this.element.classList.toggle("tall", Boolean(app.state.tall)))));
+    app.on(["trace", "run", "selection", "filter", "tab"], () => this.showPanel());
+  }
+
+  private showStory(): void {
+    const { guide, damage } = this.app.overview!;
+    const witness = "These are the same calls in another order that the standard allows. It never ran, so its times are the model's.";
+    show(this.story,
+      damage && h("b", { class: "error" }, `${sentence(`${damage.cause} at ${damage.line ? `line ${damage.line}` : `byte ${damage.offset}`}`)} Every whole call before that is shown. `),
+      this.app.state.witness === undefined ? guide?.text : witness);
   }
 
   private showOutcome(): void {
     const { app } = this;
     show(this.outcome,
       app.runError && h("p", { class: "error" }, app.runError),
-      app.run ? runSummary(app.run.report) : button("Run on the model", () => app.attempt(app.replay()), { class: "primary" }),
+      app.run ? runSummary(app.run.report, app.overview!) : button("Run on the model", () => app.attempt(app.replay(app.model)), { class: "primary" }),
       app.run && app.runError && hint("These figures are of the last run that worked."));
   }
 
   private showPanel(): void {
-    const panel = this.panels.find(({ name }) => name === this.app.tab) ?? this.panels[0];
+    const panel = this.panels.find(({ name }) => name === this.app.state.tab) ?? this.panels[0];
     const found = this.findings.entries.map((entry) => entry.finding);
     this.panels.forEach((other, i) => {
       const grave = found.some((finding) => finding.severity === "error");
@@ -84,7 +87,7 @@ export class Workspace {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (!step) return;
     const next = (this.panels.indexOf(this.current!) + step + this.panels.length) % this.panels.length;
-    this.app.showTab(this.panels[next].name);
+    this.app.set({ tab: this.panels[next].name }, "tab");
     this.tabs[next].focus();
   }
 }

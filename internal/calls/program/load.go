@@ -56,7 +56,7 @@ func Load(t *traces.Trace) (*Program, error) {
 	if total > MaxCalls {
 		return nil, fmt.Errorf("the trace has %d calls, and this holds at most %d in memory", total, MaxCalls)
 	}
-	p := &Program{Trace: t, Names: calltext.NewNamer(&t.Tables, types), Calls: make([][]Call, t.Ranks)}
+	p := &Program{Trace: t, Names: calltext.NewNamer(&t.Tables, types), Calls: make([][]Call, t.Ranks), Threads: map[traces.WorldRank][]int32{}}
 	p.Ops, p.waits = make([]Op, 0, total), make([]Wait, 0, total)
 	rounds := map[roundKey]int32{}
 	for rank := range traces.WorldRank(t.Ranks) {
@@ -81,6 +81,14 @@ func (l *loader) load() error {
 			Start: e.Start, Duration: e.Duration, Site: e.Site, Name: e.Call,
 			Procedure: l.Names.Procedure(e), Pending: e.Pending, Missed: e.Misses > 0, Tries: uint8(min(e.Misses, 255)),
 			firstOp: OpID(len(l.Ops)), firstWait: int32(len(l.waits)), Open: slices.Contains(e.Requests, traces.UnknownRequest),
+		}
+		if e.Thread != 0 {
+			if l.Threads[l.rank] == nil {
+				l.Threads[l.rank] = make([]int32, cap(calls))
+			}
+			if threads := l.Threads[l.rank]; int(l.index) < len(threads) {
+				threads[l.index] = e.Thread
+			}
 		}
 		l.add(e)
 		l.noteStatuses(e, c.firstWait)

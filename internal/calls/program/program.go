@@ -37,7 +37,9 @@ type Program struct {
 	Ops    []Op     // by rank, and then in the order of posting
 	Rounds []Round
 	Turns  []Turn // in the order of their operations
-	waits  []Wait
+	// Threads has the thread of each call, for the ranks that have calls in several.
+	Threads map[traces.WorldRank][]int32
+	waits   []Wait
 }
 
 // Call is one event.

@@ -15,7 +15,7 @@ import (
 
 // pageRoots are the types that the page sends or is sent. Those that they hold come with them.
 var pageRoots = strings.Fields(`
-	view.Overview view.Run view.Picture view.Filter view.Explanation view.Step view.Layout view.Traffic view.Curve transport.Table
+	view.Overview view.Run view.Picture view.Filter view.Explanation view.Step view.Layout view.Traffic view.Latencies view.Line view.LineCalls view.LayoutRequest transport.Table
 	check.Report check.Frame ref.ExploreResponse ref.RunResponse ref.SettingsResponse ref.Model web.pageData`)
 
 // pageNames has the types whose Go names would clash, or say too little without their package.

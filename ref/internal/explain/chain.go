@@ -18,36 +18,81 @@ func Chain(p *program.Program, at program.Point) []Remark {
 		return stuckChain(p, at)
 	}
 	chain := []Remark{}
-	for cause := p.Cause(at); cause != program.NoOp && len(chain) < most; {
+	// What was made before the call began to wait cannot have held it up.
+	since := p.At(at).Start
+	for cause := heldUpBy(p, at, since); cause != program.NoOp && len(chain) < most; {
 		late := p.Ops[cause].Point()
 		why := fmt.Sprintf("made %s after call %d:%d had begun to wait", p.At(late).Start-p.At(at).Start, at.Rank, at.Index)
 		chain = append(chain, Remark{p.OpEvent(cause), why})
-		// Only a wait that overlaps this one can have held it up.
-		since := p.At(at).Start
-		for cause, at = program.NoOp, late; cause == program.NoOp && at.Index > 0 &&
-			p.Calls[at.Rank][at.Index-1].End() > since; {
+		if p.Threads[late.Rank] != nil {
+			break // the call before it may be another thread's
+		}
+		for cause, at = program.NoOp, late; cause == program.NoOp && at.Index > 0 && p.Calls[at.Rank][at.Index-1].End() > since; {
 			at.Index--
-			cause = p.Cause(at)
+			cause = heldUpBy(p, at, since)
 		}
 	}
 	return chain
 }
 
-// awaited returns a rank that a stuck call needs something of.
+func heldUpBy(p *program.Program, at program.Point, since traces.Time) program.OpID {
+	cause := p.Cause(at)
+	if cause == program.NoOp || p.At(p.Ops[cause].Point()).Start <= since {
+		return program.NoOp
+	}
+	// A buffered send never waits for its receive, whenever that was posted.
+	if o := &p.Ops[cause]; o.Side != calltext.Send && o.Partner != program.NoOp && p.Ops[o.Partner].Mode == traces.Buffered {
+		return program.NoOp
+	}
+	return cause
+}
+
+// need returns the rank that an operation lacks something of, or AnyPeer. It is sure unless
+// the library may have completed the operation alone, as it may a standard send.
+func need(p *program.Program, id program.OpID) (rank traces.WorldRank, lacks, sure bool) {
+	switch o := &p.Ops[id]; {
+	case o.Round >= 0 && unmet(p, id):
+		missing := absent(p, o)
+		if i := slices.IndexFunc(missing, func(r traces.WorldRank) bool { return slices.Contains(p.Sources(o), r) }); i >= 0 {
+			return missing[i], true, true
+		}
+		return missing[0], true, false
+	case o.Round >= 0 || o.Target == program.NoPeer || o.Partner != program.NoOp || o.Mode == traces.Buffered,
+		o.Fate == traces.Cancelled && !o.Name.Polls():
+		return 0, false, false
+	default:
+		return o.Target, true, o.Side != calltext.Send || o.Mode == traces.Synchronous
+	}
+}
+
+// awaited returns a rank without which a stuck call cannot return, if the trace shows one.
 func awaited(p *program.Program, at program.Point) (traces.WorldRank, bool) {
-	for _, id := range p.OpsOf(p.At(at)) {
-		switch o := &p.Ops[id]; {
-		case o.Round >= 0 && unmet(p, id):
-			return absent(p, o)[0], true
-		case o.Target >= 0 && o.Round < 0 && o.Partner == program.NoOp && (o.Fate != traces.Cancelled || o.Name.Polls()):
-			return o.Target, true
+	c := p.At(at)
+	var surely, perhaps []traces.WorldRank
+	for _, id := range p.OpsOf(c) {
+		switch rank, lacks, sure := need(p, id); {
+		case sure:
+			surely = append(surely, rank)
+		case lacks:
+			perhaps = append(perhaps, rank)
 		}
 	}
-	return 0, false
+	if i := slices.IndexFunc(surely, func(r traces.WorldRank) bool { return r >= 0 }); i >= 0 && !c.Name.Chooses() {
+		return surely[i], true
+	}
+	// Any one request ends a wait-any, and any one send may be what holds a wait-all. So all must name one rank.
+	ranks := slices.Compact(slices.Concat(surely, perhaps))
+	if len(ranks) != 1 || ranks[0] < 0 || c.Open {
+		return 0, false
+	}
+	return ranks[0], true
 }
 
 func stuckChain(p *program.Program, at program.Point) []Remark {
 	chain := []Remark{}
+	if p.Trace.Lacking(traces.LacksCalls) { // what seems to have no match may have had one
+		return chain
+	}
 	seen := map[traces.WorldRank]bool{at.Rank: true}
 	for next, waits := awaited(p, at); waits && len(chain) < 2*most; next, waits = awaited(p, at) {
 		if len(p.Calls[next]) == 0 {
@@ -55,6 +100,8 @@ func stuckChain(p *program.Program, at program.Point) []Remark {
 		}
 		at = program.Point{Rank: next, Index: int32(len(p.Calls[next]) - 1)}
 		switch c := p.At(at); {
+		case p.Threads[next] != nil:
+			return append(chain, Remark{p.Event(at), "the last call of a rank with several threads, any of which may go on"})
 		case seen[next]:
 			return append(chain, Remark{p.Event(at), "which closes a cycle"})
 		case c.Name == traces.Finalize:

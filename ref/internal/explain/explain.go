@@ -49,7 +49,7 @@ func Operations(p *program.Program, at program.Point) []Operation {
 	})
 	list := []Operation{}
 	for _, id := range ids[:min(len(ids), most)] {
-		list = append(list, explain(p, id))
+		list = append(list, One(p, id))
 	}
 	return list
 }
@@ -72,7 +72,8 @@ func absent(p *program.Program, o *program.Op) []traces.WorldRank {
 	return slices.DeleteFunc(slices.Clone(round.Members), func(r traces.WorldRank) bool { return came[r] })
 }
 
-func explain(p *program.Program, id program.OpID) Operation {
+// One explains an operation.
+func One(p *program.Program, id program.OpID) Operation {
 	o := &p.Ops[id]
 	op := Operation{ID: id, Posted: p.OpEvent(id)}
 	if o.Side == calltext.Send || o.Side == calltext.Collective || o.Side == calltext.Remote || mpi.Of(o.Name).Object == "win" {

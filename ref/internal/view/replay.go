@@ -134,7 +134,7 @@ func (r *replay) stepAt(moment float64) int {
 }
 
 // packets returns the packets in a window, if it is narrow enough to tell them apart.
-func (r *replay) packets(w Window, visible map[traces.WorldRank]bool) []Packet {
+func (r *replay) packets(w Window, visible map[traces.WorldRank]bool, admits func(program.Point) bool) []Packet {
 	type flight struct {
 		name     string
 		from, to traces.WorldRank
@@ -145,7 +145,7 @@ func (r *replay) packets(w Window, visible map[traces.WorldRank]bool) []Packet {
 	packets, flying := []Packet{}, map[flight][]int{}
 	for _, s := range steps {
 		switch key := (flight{s.name, s.peer, s.rank, s.message}); {
-		case !visible[s.rank] || !visible[s.peer]:
+		case !visible[s.rank] || !visible[s.peer] || !admits(s.message):
 		case s.direction > 0 && len(packets) == maxPackets:
 			return []Packet{}
 		case s.direction > 0:

@@ -23,9 +23,12 @@ type Explanation struct {
 	Caption    string              `json:"caption"`
 	Operations []explain.Operation `json:"operations"`
 	WaitedFor  []explain.Remark    `json:"waited_for"`
-	// Sequence and Layout are of the operation that was picked.
-	Sequence *Sequence      `json:"sequence"`
-	Layout   *LayoutRequest `json:"layout"`
+	Callers    []check.Frame       `json:"callers,omitempty"`
+	// Picks has the number by which to ask for each of Operations. Picked is the place among them of the one that the rest is about.
+	Picks    []int     `json:"picks"`
+	Picked   int       `json:"picked"`
+	Sequence *Sequence `json:"sequence"`
+	Buffers  []Buffer  `json:"buffers"`
 }
 
 // The lifelines of a sequence diagram, from left to right.
@@ -61,13 +64,33 @@ type Row struct {
 	Fields [][2]string      `json:"fields"`
 }
 
-func (v *Viewer) explain(line *timeline, model *replay, at program.Point, pick int) (*Explanation, error) {
-	if uint(at.Rank) >= uint(len(line.Calls)) || uint(at.Index) >= uint(len(line.Calls[at.Rank])) {
+func (t *timeline) has(at program.Point) bool {
+	return uint(at.Rank) < uint(len(t.Calls)) && uint(at.Index) < uint(len(t.Calls[at.Rank]))
+}
+
+// operations explains the first few of a call's operations, and the one that is picked.
+func (t *timeline) operations(at program.Point, pick *int) (list []explain.Operation, picked int) {
+	list, ids := explain.Operations(t.Program, at), t.OpsOf(t.At(at))
+	if pick == nil || uint(*pick) >= uint(len(ids)) {
+		return list, 0
+	}
+	if i := slices.IndexFunc(list, func(op explain.Operation) bool { return op.ID == ids[*pick] }); i >= 0 {
+		return list, i
+	}
+	return append(list, explain.One(t.Program, ids[*pick])), len(list)
+}
+
+func (v *Viewer) explain(line *timeline, model *replay, at program.Point, pick *int) (*Explanation, error) {
+	if !line.has(at) {
 		return nil, fmt.Errorf("this run does not get to call %d:%d", at.Rank, at.Index)
 	}
 	c := line.At(at)
 	x := &Explanation{Call: line.Event(at), Span: line.spanOf(c), Returned: !c.Pending,
-		Operations: explain.Operations(line.Program, at), WaitedFor: explain.Chain(line.Program, at)}
+		WaitedFor: explain.Chain(line.Program, at), Callers: callersOf(v.trace, at), Picks: []int{}, Buffers: []Buffer{}}
+	x.Operations, x.Picked = line.operations(at, pick)
+	for _, op := range x.Operations {
+		x.Picks = append(x.Picks, slices.Index(line.OpsOf(c), op.ID))
+	}
 	if guide := v.trace.Guide; guide != nil {
 		for _, caption := range guide.Captions {
 			if caption.Rank == at.Rank && caption.Index == int64(at.Index) {
@@ -75,35 +98,20 @@ func (v *Viewer) explain(line *timeline, model *replay, at program.Point, pick i
 			}
 		}
 	}
-	if uint(pick) >= uint(len(x.Operations)) {
+	if len(x.Operations) == 0 {
 		return x, nil
 	}
-	op := x.Operations[pick]
-	x.Layout = layoutFor(line.Program, &line.Ops[op.ID])
-	if op.Message == nil || model == nil {
-		return x, nil
+	op := x.Operations[x.Picked]
+	var events []sim.WireEvent
+	var err error
+	if op.Message != nil && model != nil {
+		events, err = model.eventsOf(v.trace, *op.Message)
 	}
-	events, err := model.eventsOf(v.trace, *op.Message)
-	if err == nil && len(events) > 0 {
+	if x.Buffers = buffersOf(line.Program, &line.Ops[op.ID], events); err == nil && len(events) > 0 {
 		x.Sequence = sequenceOf(v.timelines[slices.Index(v.replays[:], model)], *op.Message, line.Ops[op.ID], events)
 		x.Sequence.Protocol = model.protocol(*op.Message)
 	}
 	return x, err
-}
-
-// layoutFor picks the end of a message that has the more interesting layout.
-func layoutFor(p *program.Program, o *program.Op) *LayoutRequest {
-	if o.Type == traces.NullType || o.Count <= 0 || o.Side == calltext.Remote {
-		return nil
-	}
-	if _, plain := p.Names.Types[o.Type].Run(o.Count); o.Partner != program.NoOp && (plain || o.Side == calltext.Send) {
-		if other := &p.Ops[o.Partner]; other.Type != traces.NullType && other.Count > 0 {
-			if _, otherPlain := p.Names.Types[other.Type].Run(other.Count); !otherPlain {
-				o = other
-			}
-		}
-	}
-	return &LayoutRequest{Type: p.Names.Types[o.Type].String(), Count: o.Count}
 }
 
 func sequenceOf(modeled *timeline, message program.Point, asked program.Op, events []sim.WireEvent) *Sequence {
@@ -115,7 +123,7 @@ func sequenceOf(modeled *timeline, message program.Point, asked program.Op, even
 	// A collective has many peers, of which this shows the first.
 	if i := slices.IndexFunc(events, func(e sim.WireEvent) bool {
 		return e.Rank != e.Peer
-	}); i >= 0 && (asked.Side == calltext.Collective || asked.Side == calltext.Remote) {
+	}); i >= 0 && (asked.Side == calltext.Collective || asked.Side == calltext.Remote || asked.Side == calltext.Object) {
 		s.Right = traces.WorldRank(events[i].Rank+events[i].Peer) - s.Left
 	}
 	s.addCalls(modeled, message)
@@ -149,7 +157,7 @@ func (s *Sequence) addCalls(modeled *timeline, message program.Point) {
 	}
 	for _, id := range modeled.OpsOf(modeled.At(message)) {
 		o := &modeled.Ops[id]
-		if o.Side != calltext.Collective && o.Side != calltext.Remote && (o.Side != calltext.Send || o.Target != s.Right) {
+		if o.Side != calltext.Collective && o.Side != calltext.Remote && o.Side != calltext.Object && (o.Side != calltext.Send || o.Target != s.Right) {
 			continue
 		}
 		s.addOperation(modeled, id)

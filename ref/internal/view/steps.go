@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -35,15 +36,15 @@ type batch struct {
 // shownRanks is how many ranks a step shows when there are few enough to show them all.
 const shownRanks = 3
 
+// step returns nil if the filter lets no step through.
 func (r *replay) step(t *traces.Trace, q Question, line *timeline) (*Step, error) {
 	if len(r.steps) == 0 {
 		return nil, errors.New("this run puts nothing on the wire")
 	}
-	number := q.Step
-	if q.Time != nil {
-		number = r.stepAt(float64(*q.Time)) - 1
+	number, found := r.find(q, line)
+	if !found {
+		return nil, nil
 	}
-	number = max(0, min(number, len(r.steps)-1))
 	if number < r.batch.from || number >= r.batch.to {
 		if err := r.fill(t, max(number-100, 0), min(number+400, len(r.steps))); err != nil {
 			return nil, err
@@ -60,10 +61,49 @@ func (r *replay) step(t *traces.Trace, q Question, line *timeline) (*Step, error
 	}
 	for _, rank := range ranks {
 		if rank >= 0 && int(rank) < t.Ranks {
-			answer.Ranks = append(answer.Ranks, RankState{rank, line.callAt(rank, s.time), r.stateAt(rank, number)})
+			call := line.callAt(rank, s.time)
+			if rank == s.rank && endsWork(r.batch.events[s.serial]) {
+				call = cmp.Or(line.callAt(rank, s.time-1), call)
+			}
+			answer.Ranks = append(answer.Ranks, RankState{rank, call, r.stateAt(rank, number)})
 		}
 	}
 	return answer, nil
+}
+
+// endsWork reports whether an event that falls between two calls belongs to the first.
+func endsWork(e sim.WireEvent) bool {
+	return e.Kind == "receive" || e.Kind == "send" || e.Name == "unexpected" || e.Name == "complete"
+}
+
+// find returns the nearest step that the filter lets through, looking first in the direction that is asked for.
+func (r *replay) find(q Question, line *timeline) (number int, found bool) {
+	switch {
+	case q.Step != nil:
+		number = max(0, min(*q.Step, len(r.steps)-1))
+	case line.has(q.Call):
+		number = r.firstOf(q.Call, q.Pick, line)
+	}
+	line.setFilter(q.Window.Filter)
+	chosen, by := q.Window.chosen(), max(-1, min(cmp.Or(q.By, 1), 1))
+	for _, by := range []int{by, -by} {
+		for n := number; n >= 0 && n < len(r.steps); n += by {
+			if chosen(r.steps[n].rank) && line.admitsMessage(r.steps[n].message) {
+				return n, true
+			}
+		}
+	}
+	return 0, false
+}
+
+// firstOf returns the first step of a call's message or, if it has none, the last one before the call.
+func (r *replay) firstOf(at program.Point, pick *int, line *timeline) int {
+	if operations, picked := line.operations(at, pick); len(operations) > 0 && operations[picked].Message != nil {
+		if i := slices.IndexFunc(r.steps, func(s step) bool { return s.message == *operations[picked].Message }); i >= 0 {
+			return i
+		}
+	}
+	return max(r.stepAt(float64(line.At(at).Start))-1, 0)
 }
 
 func (r *replay) stateAt(rank traces.WorldRank, number int) []sim.Table {

@@ -1,7 +1,9 @@
 package view
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"sort"
 
 	"github.com/rndv-project/rndv/internal/calls/calltext"
@@ -40,6 +42,14 @@ type Picture struct {
 	Calls   []Box    `json:"calls"`
 	Arrows  []Arrow  `json:"arrows"`
 	Packets []Packet `json:"packets"`
+	Epochs  []Epoch  `json:"epochs"`
+}
+
+// Lane is a thread's place among those of its rank.
+type Lane struct {
+	Thread int32 `json:"thread"`
+	Nth    int   `json:"nth"`
+	Of     int   `json:"of"`
 }
 
 // Box is one call.
@@ -49,14 +59,18 @@ type Box struct {
 	Name    string `json:"name"`
 	Class   string `json:"class"` // "send", "receive", "wait", "collective", "compute" or "other"
 	Pending bool   `json:"pending,omitempty"`
+	Lane    *Lane  `json:"lane,omitempty"`
 }
 
 // Arrow is a message, from the call that sends it to the end of the one that completes its receive.
 type Arrow struct {
 	program.Point
 	Span
-	Target   traces.WorldRank `json:"target"`
-	Protocol string           `json:"protocol"`
+	Target     traces.WorldRank `json:"target"`
+	Protocol   string           `json:"protocol"`
+	Pick       int              `json:"pick"` // which of its call's operations
+	Lane       *Lane            `json:"lane,omitempty"`
+	TargetLane *Lane            `json:"target_lane,omitempty"`
 }
 
 // The most of each that one picture has.
@@ -75,10 +89,20 @@ type timeline struct {
 	filter Filter
 	shown  [][]int32       // by rank: the calls that the filter lets through; nil until asked for
 	busy   [][]traces.Time // and the time in MPI before each of them
+
+	admitted   map[traces.SiteID]bool // by the filter
+	isCallSite []bool
+	threads    map[traces.WorldRank][]int32 // of a rank that has several, in order
+	epochs     map[traces.WorldRank][]Epoch
 }
 
 func newTimeline(p *program.Program) *timeline {
-	t := &timeline{Program: p, origin: math.MaxInt64}
+	t := &timeline{Program: p, origin: math.MaxInt64, threads: map[traces.WorldRank][]int32{}, epochs: map[traces.WorldRank][]Epoch{}}
+	for rank := range traces.WorldRank(len(p.Calls)) {
+		if threads := p.Threads[rank]; threads != nil {
+			t.threads[rank] = slices.Compact(slices.Sorted(slices.Values(threads)))
+		}
+	}
 	first, last := traces.Time(math.MaxInt64), traces.Time(0)
 	for _, calls := range p.Calls {
 		for i := range calls {
@@ -110,48 +134,54 @@ func (t *timeline) spanOf(c *program.Call) Span {
 	return Span{c.Start - t.origin, c.End() - t.origin}
 }
 
-func (t *timeline) admitsOp(o *program.Op) bool {
-	f := t.filter
-	return (f.Tag == "" || (o.Side != calltext.Collective && calltext.Tag(o.GotTag) == "tag "+f.Tag)) &&
-		(f.Comm == "" || (o.Comm >= 0 && t.Trace.Comms[o.Comm].Name == f.Comm))
-}
-
-func (t *timeline) admits(c *program.Call, sites map[traces.SiteID]bool) bool {
-	if t.filter.Source != "" {
-		if _, known := sites[c.Site]; !known {
-			sites[c.Site] = t.Trace.Sites[c.Site].String() == t.filter.Source
-		}
-		if !sites[c.Site] {
-			return false
-		}
-	}
-	if t.filter.Tag == "" && t.filter.Comm == "" {
-		return true
-	}
-	for _, id := range t.OpsOf(c) {
-		if t.admitsOp(&t.Ops[id]) {
-			return true
-		}
-	}
-	return false
-}
-
-func (t *timeline) index(rank traces.WorldRank, sites map[traces.SiteID]bool) {
+func (t *timeline) index(rank traces.WorldRank) {
 	if t.busy[rank] != nil {
 		return
 	}
 	calls := t.Calls[rank]
 	shown, busy := make([]int32, 0, len(calls)), make([]traces.Time, 1, len(calls)+1)
 	for i := range calls {
-		if c := &calls[i]; t.admits(c, sites) {
-			span := t.spanOf(c)
-			if c.Name == traces.Compute {
-				span.To = span.From
-			}
-			shown, busy = append(shown, int32(i)), append(busy, busy[len(busy)-1]+span.To-span.From)
+		if t.admits(&calls[i]) {
+			shown = append(shown, int32(i))
 		}
 	}
+	if t.threads[rank] != nil {
+		slices.SortStableFunc(shown, func(a, b int32) int { return cmp.Compare(calls[a].Start, calls[b].Start) })
+	}
+	for _, i := range shown {
+		span := t.spanOf(&calls[i])
+		if calls[i].Name == traces.Compute {
+			span.To = span.From
+		}
+		busy = append(busy, busy[len(busy)-1]+span.To-span.From)
+	}
 	t.shown[rank], t.busy[rank] = shown, busy
+}
+
+func (t *timeline) laneOf(rank traces.WorldRank, index int32) *Lane {
+	threads := t.threads[rank]
+	if threads == nil {
+		return nil
+	}
+	thread := t.Threads[rank][index]
+	nth, _ := slices.BinarySearch(threads, thread)
+	return &Lane{thread, nth, len(threads)}
+}
+
+// within returns a rank's shown calls that lie in a window, and each thread's last one before it.
+func (t *timeline) within(rank traces.WorldRank, w Window) []int32 {
+	shown, first := t.shown[rank], t.startedBy(rank, w.From)
+	end := max(t.startedBy(rank, w.To), first)
+	if t.threads[rank] == nil {
+		return shown[max(first-1, 0):end]
+	}
+	calls, seen := slices.Clone(shown[first:end]), map[int32]bool{}
+	for i := first - 1; i >= 0 && len(seen) < len(t.threads[rank]); i-- {
+		if thread := t.Threads[rank][shown[i]]; !seen[thread] {
+			seen[thread], calls = true, append(calls, shown[i])
+		}
+	}
+	return calls
 }
 
 // startedBy counts a rank's shown calls that start no later than a moment.
@@ -170,16 +200,14 @@ func (t *timeline) busyBefore(rank traces.WorldRank, moment float64) float64 {
 }
 
 func (t *timeline) window(w Window, model *replay, withPackets bool) Picture {
-	picture := Picture{Calls: []Box{}, Arrows: []Arrow{}, Packets: []Packet{}}
-	if t.busy == nil || w.Filter != t.filter {
-		t.filter, t.shown, t.busy = w.Filter, make([][]int32, len(t.Calls)), make([][]traces.Time, len(t.Calls))
-	}
-	sites, visible, total := map[traces.SiteID]bool{}, map[traces.WorldRank]bool{}, 0
+	picture := Picture{Calls: []Box{}, Arrows: []Arrow{}, Packets: []Packet{}, Epochs: []Epoch{}}
+	t.setFilter(w.Filter)
+	visible, total := map[traces.WorldRank]bool{}, 0
 	for _, rank := range w.Ranks {
 		if uint(rank) >= uint(len(t.Calls)) || w.Columns < 1 || w.Columns*len(w.Ranks) > maxCells {
 			return picture
 		}
-		t.index(rank, sites)
+		t.index(rank)
 		visible[rank], total = true, total+t.startedBy(rank, w.To)-t.startedBy(rank, w.From)+1
 	}
 	if total > maxBoxes || w.Density {
@@ -188,16 +216,16 @@ func (t *timeline) window(w Window, model *replay, withPackets bool) Picture {
 	}
 	drawn := map[program.OpID]bool{}
 	for _, rank := range w.Ranks {
-		for _, index := range t.shown[rank][max(t.startedBy(rank, w.From)-1,
-			0):max(t.startedBy(rank, w.To), t.startedBy(rank, w.From))] {
+		picture.Epochs = t.appendEpochs(picture.Epochs, rank, w)
+		for _, index := range t.within(rank, w) {
 			c := &t.Calls[rank][index]
 			picture.Calls = append(picture.Calls, Box{program.Point{Rank: rank, Index: index}, t.spanOf(c),
-				t.ProcedureName(c), classOf(c.Name), c.Pending && c.Name != traces.Finalize})
+				t.ProcedureName(c), classOf(c.Name), c.Pending && c.Name != traces.Finalize, t.laneOf(rank, index)})
 			picture.Arrows = t.appendArrows(picture.Arrows, c, model, visible, drawn)
 		}
 	}
-	if withPackets && model != nil && w.Filter == (Filter{}) {
-		picture.Packets = model.packets(w, visible)
+	if withPackets && model != nil {
+		picture.Packets = model.packets(w, visible, t.admitsMessage)
 	}
 	return picture
 }
@@ -231,7 +259,8 @@ func (t *timeline) appendArrows(arrows []Arrow, c *program.Call, model *replay,
 		}
 		if recv := &t.Ops[send.Partner]; recv.DoneAt >= 0 {
 			span := Span{t.At(send.Point()).Start - t.origin, t.Calls[recv.Rank][recv.DoneAt].End() - t.origin}
-			arrows = append(arrows, Arrow{send.Point(), span, recv.Rank, model.protocol(send.Point())})
+			arrows = append(arrows, Arrow{send.Point(), span, recv.Rank, model.protocol(send.Point()),
+				slices.Index(t.OpsOf(t.At(send.Point())), id), t.laneOf(send.Rank, send.Index), t.laneOf(recv.Rank, recv.DoneAt)})
 		}
 	}
 	return arrows
@@ -256,40 +285,21 @@ func classOf(k traces.Call) string {
 	return "other"
 }
 
+// largestSend returns the call that moves the most, or else the first collective.
 func (t *timeline) largestSend() *program.Point {
-	var largest *program.Op
-	for i := range t.Ops {
-		if o := &t.Ops[i]; (o.Side == calltext.Send && o.Matches() ||
-			o.Name.Transfers()) && (largest == nil || o.Bytes > largest.Bytes) {
-			largest = o
+	weight := func(o *program.Op) int64 {
+		if _, _, moves := t.flow(o); moves && (o.Side != calltext.Send || o.Matches()) {
+			return 2 + o.Bytes
+		} else if mpi.Of(o.Name).Class == mpi.Collective {
+			return 1
+		}
+		return 0
+	}
+	var largest *program.Point
+	for i, most := 0, int64(0); i < len(t.Ops); i++ {
+		if w := weight(&t.Ops[i]); w > most {
+			largest, most = new(t.Ops[i].Point()), w
 		}
 	}
-	if largest == nil {
-		return nil
-	}
-	at := largest.Point()
-	return &at
-}
-
-// Traffic is the matrix of who sends to whom. Each cell stands for Group ranks each way.
-type Traffic struct {
-	Size     int     `json:"size"`
-	Group    int     `json:"group"`
-	Messages []int64 `json:"messages"` // by sender, then by receiver
-	Bytes    []int64 `json:"bytes"`
-}
-
-func (t *timeline) traffic() Traffic {
-	const most = 256
-	group := (len(t.Calls) + most - 1) / most
-	size := (len(t.Calls) + group - 1) / group
-	matrix := Traffic{size, group, make([]int64, size*size), make([]int64, size*size)}
-	for i := range t.Ops {
-		if o := &t.Ops[i]; o.Side == calltext.Send && o.Target >= 0 {
-			cell := int(o.Rank)/group*size + int(o.Target)/group
-			matrix.Messages[cell]++
-			matrix.Bytes[cell] += o.Bytes
-		}
-	}
-	return matrix
+	return largest
 }

@@ -18,13 +18,16 @@ import (
 type Question struct {
 	Ask string `json:"ask"`
 	// Side is the run that is meant: the trace as recorded, or one of two on the model.
-	Side   int           `json:"side"`
-	Window Window        `json:"window"`
-	Call   program.Point `json:"call"`
-	Pick   int           `json:"pick"` // which of the call's operations
-	Step   int           `json:"step"`
-	Time   *traces.Time  `json:"time"` // instead of Step
-	Layout LayoutRequest `json:"layout"`
+	Side int `json:"side"`
+	// Window's ranks and filter count for steps, traffic and the next call too. No ranks means all.
+	Window Window          `json:"window"`
+	Call   program.Point   `json:"call"`
+	Calls  []program.Point `json:"calls"`
+	Pick   *int            `json:"pick"` // which of the call's operations, in the order of their posting
+	Step   *int            `json:"step"` // without one, the first of Call
+	By     int             `json:"by"`   // the direction in which to look for a step or a call: 1 or -1
+	File   string          `json:"file"`
+	Layout LayoutRequest   `json:"layout"`
 }
 
 // The sides.
@@ -75,7 +78,17 @@ func (v *Viewer) Answer(q Question, options sim.Options, progress io.Writer) (an
 	case q.Ask == "call":
 		return v.explain(line, model, q.Call, q.Pick)
 	case q.Ask == "traffic":
-		return line.traffic(), nil
+		return line.traffic(q.Window), nil
+	case q.Ask == "next":
+		return line.next(q.Call, q.By, q.Window), nil
+	case q.Ask == "extent":
+		return line.extent(q.Calls), nil
+	case q.Ask == "lines":
+		return line.lines(q.File), nil
+	case q.Ask == "line":
+		return line.callsAt(q.Window), nil
+	case q.Ask == "same place" && v.timelines[modeled-min(q.Side, modeled)] != nil:
+		return line.samePlace(q.Window, v.timelines[modeled-min(q.Side, modeled)]), nil
 	case q.Ask == "step" && model != nil:
 		return model.step(v.trace, q, v.timelines[max(q.Side, modeled)])
 	}
@@ -93,6 +106,8 @@ type Overview struct {
 	Comms   []string       `json:"comms"`
 	Sources []string       `json:"sources"`
 	Span    Span           `json:"span"` // empty if the trace has no times
+	// Present lists the ranks that have calls, if some have none.
+	Present []traces.WorldRank `json:"present,omitempty"`
 }
 
 func (v *Viewer) open() (*Overview, error) {
@@ -105,11 +120,17 @@ func (v *Viewer) open() (*Overview, error) {
 	v.timelines[recorded] = newTimeline(p)
 	o := &Overview{Kind: t.Kind, Ranks: t.Ranks, Guide: t.Guide, Damage: t.Damage, Comms: []string{}, Sources: []string{}}
 	o.Library, _, _ = strings.Cut(t.Library, "\n")
-	if t.Kind != traces.Scenario {
+	// A witness has only an order. Its times are no one's.
+	if t.Kind != traces.Scenario && (t.Kind != traces.Simulation || strings.HasPrefix(t.Library, "rndv model")) {
 		o.Span = v.timelines[recorded].span
 	}
-	for _, calls := range p.Calls {
-		o.Calls += len(calls)
+	for rank, calls := range p.Calls {
+		if o.Calls += len(calls); len(calls) > 0 {
+			o.Present = append(o.Present, traces.WorldRank(rank))
+		}
+	}
+	if len(o.Present) == t.Ranks || !t.Partial() {
+		o.Present = nil
 	}
 	for _, comm := range t.Comms[:min(len(t.Comms), listed)] {
 		o.Comms = append(o.Comms, comm.Name)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/rndv-project/rndv/internal/testkit/exercise"
+	"github.com/rndv-project/rndv/internal/testkit/workload"
 	"github.com/rndv-project/rndv/ref/check"
 	"github.com/rndv-project/rndv/ref/sim"
 	"github.com/rndv-project/rndv/traces"
@@ -44,5 +45,20 @@ func TestAnExcerptHasNoErrorThatTheWholeRunLacks(t *testing.T) {
 	}
 	if messages < 1000 {
 		t.Errorf("the excerpts held only %d messages", messages)
+	}
+}
+
+func TestRanksWithTheirPeersKeepTheirMessages(t *testing.T) {
+	var whole, part bytes.Buffer
+	const steps = 3
+	if err := (workload.Halo{Side: 6, Steps: steps}).Write(&whole); err != nil {
+		t.Fatal(err)
+	}
+	if err := Cut(must(traces.Parse(whole.Bytes())), Range{First: 7, Last: 7, To: math.MaxInt64, WithPeers: true}, &part); err != nil {
+		t.Fatal(err)
+	}
+	// No two of a rank's four neighbors are neighbors.
+	if result := must(sim.Run(must(traces.Parse(part.Bytes())), sim.Options{})); result.Messages != 2*4*steps {
+		t.Errorf("the run has %d messages, and is %s", result.Messages, result.Outcome)
 	}
 }

@@ -17,7 +17,7 @@ func TestPictures(t *testing.T) {
 		url := serve(t, contentOf(t, "", nil))
 		for name, address := range map[string]string{
 			"gallery":  "#gallery",
-			"message":  "#example=eager-and-rendezvous",
+			"message":  "#example=rput-rget-r3",
 			"steps":    "#example=portals-overflow&tab=Steps&call=1:1",
 			"deadlock": "#example=deadlock&tab=Findings",
 			"source":   "#example=head-to-head&tab=Findings",
@@ -31,6 +31,9 @@ func TestPictures(t *testing.T) {
 		} {
 			b.open(url + address)
 			b.until("document.querySelector('#timeline[data-shows], .card:last-child [data-shows]')")
+			if name == "message" {
+				b.click(".row", "CTS")
+			}
 			for range 2 {
 				b.settle()
 				picture, err := b.screenshot()

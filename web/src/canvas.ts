@@ -6,6 +6,8 @@ import type { Arrow, Box, Epoch, Lane, Picture, Point, Span } from "./types.ts";
 export const gutter = 64;
 export const axisHeight = 22;
 
+interface Label { left: number; right: number; y: number }
+
 /** A picture, with the window that it was made for. */
 export interface Frame extends Span { picture: Picture; ranks: number[]; density?: HTMLCanvasElement }
 
@@ -117,10 +119,10 @@ export class Painter {
     pen.clip();
     if (frame?.density) this.drawDensity(pen, frame, frame.density);
     if (frame) {
-      this.drawEpochs(pen, frame.picture.epochs);
+      const labels = this.drawEpochs(pen, frame.picture.epochs);
       this.drawCalls(pen, frame.picture.calls, selected);
       this.drawArrows(pen, frame.picture.arrows);
-      this.drawPackets(pen, frame.picture);
+      this.drawPackets(pen, frame.picture, labels);
     }
     if (frame && marks) this.drawMarks(pen, marks.calls.map((at) => frame.picture.calls.find((box) => isAt(box, at))), marks.cycle);
     pen.fillStyle = this.color("accent");
@@ -140,7 +142,8 @@ export class Painter {
     pen.restore();
   }
 
-  private drawEpochs(pen: CanvasRenderingContext2D, epochs: Epoch[]): void {
+  private drawEpochs(pen: CanvasRenderingContext2D, epochs: Epoch[]): Label[] {
+    const labels: Label[] = [];
     pen.save();
     pen.font = "10px system-ui, sans-serif";
     for (const epoch of epochs) {
@@ -151,9 +154,13 @@ export class Painter {
       Object.assign(pen, { fillStyle: this.color("text"), globalAlpha: 0.8 });
       // An exposure epoch often lies over an access epoch, so their names go to opposite corners.
       const [length, isExposure] = [pen.measureText(epoch.name).width, epoch.kind === "exposure"];
-      if (this.lane >= 40 && right - left > length + 8) pen.fillText(epoch.name, right - length - 4, isExposure ? top + this.lane * 0.96 - 5 : top + 6);
+      if (this.lane < 40 || right - left <= length + 8) continue;
+      const label = { left: right - length - 4, right, y: isExposure ? top + this.lane * 0.96 - 5 : top + 6 };
+      pen.fillText(epoch.name, label.left, label.y);
+      labels.push(label);
     }
     pen.restore();
+    return labels;
   }
 
   private drawMarks(pen: CanvasRenderingContext2D, boxes: (Box | undefined)[], cycle: boolean): void {
@@ -226,9 +233,8 @@ export class Painter {
     }
   }
 
-  private drawPackets(pen: CanvasRenderingContext2D, picture: Picture): void {
+  private drawPackets(pen: CanvasRenderingContext2D, picture: Picture, taken: Label[]): void {
     if (this.lane < 32) return;
-    const taken: [number, number][] = [];
     pen.font = "10px system-ui, sans-serif";
     pen.strokeStyle = pen.fillStyle = this.color("muted");
     pen.lineWidth = 1;
@@ -241,13 +247,15 @@ export class Painter {
       pen.moveTo(x0, y0);
       pen.lineTo(x1, y1);
       pen.stroke();
-      const free = [9, 22].map((down) => y0 + way * down).find((y) => !taken.some(([end, at]) => Math.abs(at - y) < 11 && end > x0));
-      if (free === undefined || picture.packets.length > 60) continue;
+      if (picture.packets.length > 60) continue;
+      const right = x0 + 8 + pen.measureText(packet.name).width;
+      const free = [9, 22].map((down) => y0 + way * down).find((y) => !taken.some((label) => Math.abs(label.y - y) < 11 && label.right > x0 && label.left < right));
+      if (free === undefined) continue;
       pen.fillStyle = this.color("panel");
       pen.fillRect(x0 + 3, free - 6, pen.measureText(packet.name).width + 4, 12);
       pen.fillStyle = this.color("text");
       pen.fillText(packet.name, x0 + 5, free);
-      taken.push([x0 + 8 + pen.measureText(packet.name).width, free]);
+      taken.push({ left: x0, right, y: free });
     }
     pen.setLineDash([]);
   }

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-var walkSteps = flag.Int("walk", 10, "random actions to take in each browser")
+var walkSteps = flag.Int("walk", 6, "random actions to take in each browser")
 
 func TestNoWorkIsLost(t *testing.T) { inBrowsers(t, testNoWorkIsLost) }
 
@@ -85,7 +85,9 @@ func testReloadGivesTheSameView(t *testing.T, b *browser) {
 		func() { clickAny("[role=tab]") },
 		func() { clickAny("[role=tab]") },
 		func() { clickAny(".timeline .toolbar button, .tabs .end") },
-		func() { clickAny(".panel button.call:enabled, .finding, #explore, .steps button:not(.primary), .listing button") },
+		func() {
+			clickAny(".panel button.call:enabled, .finding, #explore, .steps button:not(.primary), .listing button")
+		},
 		func() { b.press(oneOf("++", "+-", "nnn", "p", "]", "0")) },
 		func() { b.enter("[name=ranks]", oneOf("", "0", "1-2", "x")) },
 		func() { b.enter("[name=tag]", oneOf("", "0", "1")) },

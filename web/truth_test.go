@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"fmt"
 	"net/url"
 	"strings"
 	"testing"
@@ -90,12 +91,12 @@ func testPageSaysWhatHappened(t *testing.T, b *browser) {
 	b.draws("2 messages")
 	for sender, summary := range []string{"100 bytes from rank 0 to rank 1", "200 bytes from rank 1 to rank 0"} {
 		b.until(`(canvas => {
-			const box = canvas.getBoundingClientRect(), clientY = box.top + box.height * 0.48;
-			for (let clientX = box.left; clientX < box.right; clientX += 2) {
-				canvas.dispatchEvent(new PointerEvent("pointermove", {clientX, clientY}));
-				if (canvas.title.includes("on the model, call %d:")) return canvas.dispatchEvent(new MouseEvent("click", {clientX, clientY}));
-			}
+			const box = canvas.getBoundingClientRect(), clientY = Math.round(box.top + box.height * 0.48);
+			const on = Array.from({length: box.width}, (_, x) => Math.round(box.left) + x).filter(clientX =>
+				canvas.dispatchEvent(new PointerEvent("pointermove", {clientX, clientY})) && canvas.title.includes("on the model, call %d:"));
+			return on.length && canvas.dispatchEvent(new MouseEvent("click", {clientX: on[on.length >> 1], clientY}));
 		})(document.querySelector("#timeline"))`, sender)
+		b.sees(".why", fmt.Sprint("Call 0 of rank ", sender))
 		b.sees(".why p", summary)
 	}
 
@@ -117,12 +118,12 @@ func testPageSaysWhatHappened(t *testing.T, b *browser) {
 		{"rank": 0, "call": "send", "peer": 1, "count": 20, "type": "double"}
 		{"rank": 1, "call": "recv", "peer": 0, "type": "vector(64, 1, 8, double)"}`
 	b.visit(scenarioAt(short) + "&tab=Datatype")
-	b.sees("#end", "receiver's buffer, on rank 1. The message fills only its first 160 bytes. On the model it took 2 loads")
+	b.sees("#end", "receiver's buffer, on rank 1. The message fills only its first 160 B. On the model it took 2 loads")
 	b.tab("Scenario")
 	b.enter("textarea", strings.Replace(short, "20", "40", 1))
-	b.sees(".summary", "320 bytes")
+	b.sees(".summary", "320 B")
 	b.tab("Datatype")
-	b.sees("#end", "its first 320 bytes. On the model it took 3 loads")
+	b.sees("#end", "its first 320 B. On the model it took 3 loads")
 
 	b.visit("#example=two-rails&tab=Compare")
 	b.until("[...document.querySelectorAll('.compare h3')].filter(e => e.textContent === 'ib · rails=2').length === 2")

@@ -40,7 +40,7 @@ func testPageSaysWhatHappened(t *testing.T, b *browser) {
 	b.enter("[name=ranks]", "7")
 	b.sees("#filter-problem", "not applied")
 
-	b.visit("#example=portals-overflow&tab=Steps&step=8")
+	b.visit("#example=portals-overflow&tab=Steps&call=1:1")
 	b.sees(".state td", "32 empty blocks")
 	b.until("document.querySelectorAll('.state tr').length < 20 && !document.querySelector('[name=ranks]').value")
 

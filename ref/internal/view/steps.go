@@ -96,8 +96,11 @@ func (r *replay) find(q Question, line *timeline) (number int, found bool) {
 	return 0, false
 }
 
-// firstOf returns the first step of a call's message or, if it has none, the last one before the call.
+// firstOf returns the first step of a call's message or, if it has none, the last one before the call. A probe's is the state that it saw.
 func (r *replay) firstOf(at program.Point, pick *int, line *timeline) int {
+	if call := line.At(at); call.Name.Probes() {
+		return max(r.stepAt(float64(call.End()))-1, 0)
+	}
 	if operations, picked := line.operations(at, pick); len(operations) > 0 && operations[picked].Message != nil {
 		if i := slices.IndexFunc(r.steps, func(s step) bool { return s.message == *operations[picked].Message }); i >= 0 {
 			return i

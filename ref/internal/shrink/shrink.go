@@ -23,6 +23,8 @@ type shrinker struct {
 
 	events [][]traces.Event
 	work   int64
+	// least is how many units and ranks the finding needs, as far as is known.
+	least int
 }
 
 // unit is what goes or stays as one: a message's ends, a collective's parts, or a call without operations.
@@ -33,6 +35,9 @@ type unit struct {
 
 // maxWork bounds the calls that all attempts together may write.
 const maxWork = 60_000_000
+
+// longCycle is the length from which a cycle keeps its ranks. To try it without each would cost the square of their number.
+const longCycle = 32
 
 // maxOps bounds the traces whose events are held whole, at about half a kilobyte each.
 const maxOps = 5_000_000
@@ -50,7 +55,7 @@ func Trace(t *traces.Trace, findings []check.Finding, goal check.Finding) (*trac
 	if goal.Blame == check.Library && t.DirectAccesses {
 		return nil, goal, errors.New("a wrong value rests on every store before it, so this trace cannot be shrunk")
 	}
-	s := &shrinker{Program: p, goal: goal, allowed: map[check.Kind]bool{}}
+	s := &shrinker{Program: p, goal: goal, least: 1, allowed: map[check.Kind]bool{}}
 	for _, f := range findings {
 		s.allowed[f.Kind] = true
 	}
@@ -67,8 +72,8 @@ func Trace(t *traces.Trace, findings []check.Finding, goal check.Finding) (*trac
 		}
 		for before := -1; before != len(units)+len(ranks); {
 			before = len(units) + len(ranks)
-			units = minimize(units, func(kept []unit) bool { _, _, shown := s.attempt(kept, ranks); return shown })
-			ranks = minimize(ranks, func(kept []traces.WorldRank) bool { _, _, shown := s.attempt(units, kept); return shown })
+			units = minimize(units, &s.least, func(kept []unit) bool { _, _, shown := s.attempt(kept, ranks); return shown })
+			ranks = minimize(ranks, &s.least, func(kept []traces.WorldRank) bool { _, _, shown := s.attempt(units, kept); return shown })
 		}
 		s.work = 0
 		units = s.closingWindows(all, units, ranks)
@@ -80,10 +85,13 @@ func Trace(t *traces.Trace, findings []check.Finding, goal check.Finding) (*trac
 }
 
 // minimize removes ever smaller stretches for as long as the rest still works.
-func minimize[T any](items []T, works func([]T) bool) []T {
+func minimize[T any](items []T, least *int, works func([]T) bool) []T {
 	for size := (len(items) + 1) / 2; size > 0; size /= 2 {
 		for end := len(items); end > 0; end -= size {
-			if rest := slices.Concat(items[:max(end-size, 0)], items[end:]); len(rest) > 0 && works(rest) {
+			if len(items)-min(size, end) < *least {
+				continue
+			}
+			if rest := slices.Concat(items[:max(end-size, 0)], items[end:]); works(rest) {
 				items = rest
 			}
 		}
@@ -139,6 +147,9 @@ func (s *shrinker) attempt(units []unit, ranks []traces.WorldRank) (*traces.Trac
 	}
 	for _, f := range report.Findings {
 		if f.Kind == s.goal.Kind && f.Rule == s.goal.Rule && f.Severity == s.goal.Severity && s.samePlaces(f) {
+			if s.least = 1; len(f.Cycle) >= longCycle {
+				s.least = len(f.Cycle)
+			}
 			return t, f, true
 		}
 	}
@@ -163,7 +174,7 @@ func (s *shrinker) closingWindows(all, kept []unit, ranks []traces.WorldRank) []
 	})
 	shows := func(units []unit) bool { _, _, shown := s.attempt(units, ranks); return shown }
 	if s.freesWindows = true; shows(more) {
-		return minimize(more, shows)
+		return minimize(more, &s.least, shows)
 	}
 	s.freesWindows = false
 	return kept

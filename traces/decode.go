@@ -24,11 +24,10 @@ func (s *scanner) byte() byte {
 }
 
 func (s *scanner) uint() (v uint64) {
-	for shift := 0; s.at < len(s.b) && shift < 64; shift += 7 {
-		c := s.b[s.at]
-		s.at++
-		v |= uint64(c&0x7f) << (shift & 63)
-		if c < 0x80 {
+	for at, shift := s.at, 0; uint(at) < uint(len(s.b)) && shift < 64; at, shift = at+1, shift+7 {
+		c := s.b[at]
+		if v |= uint64(c&0x7f) << (shift & 63); c < 0x80 {
+			s.at = at + 1
 			return v
 		}
 	}
@@ -36,10 +35,9 @@ func (s *scanner) uint() (v uint64) {
 	return 0
 }
 
-func (s *scanner) int() int64 {
-	v := s.uint()
-	return int64(v>>1) ^ -int64(v&1)
-}
+func (s *scanner) int() int64 { return signed(s.uint()) }
+
+func signed(zigzag uint64) int64 { return int64(zigzag>>1) ^ -int64(zigzag&1) }
 
 // length reads the length of a list, which cannot have more entries than there are bytes left.
 func (s *scanner) length() int {
@@ -56,16 +54,16 @@ func (s *scanner) bytes(n int) []byte {
 	return s.b[s.at-n : s.at : s.at]
 }
 
-func (s *scanner) fixed(n int) uint64 {
-	switch {
-	case len(s.b)-s.at < n:
-		s.failed = true
-		return 0
-	case n == 4:
-		return uint64(binary.LittleEndian.Uint32(s.bytes(4)))
+func (s *scanner) uint32() uint32 {
+	if b := s.b[s.at:]; len(b) >= 4 {
+		s.at += 4
+		return binary.LittleEndian.Uint32(b)
 	}
-	return binary.LittleEndian.Uint64(s.bytes(8))
+	s.failed = true
+	return 0
 }
+
+func (s *scanner) uint64() uint64 { return uint64(s.uint32()) | uint64(s.uint32())<<32 }
 
 // scanInts reads a list onto the end of store, and returns that part.
 func scanInts[T ~int32 | ~int64 | ~uint64](s *scanner, store *[]T) []T {
@@ -82,8 +80,11 @@ func scanInts[T ~int32 | ~int64 | ~uint64](s *scanner, store *[]T) []T {
 // decoder reads the events of one chunk, reusing the storage of their lists.
 type decoder struct {
 	tables      *Tables
+	undeclared  Features // consumers prepare for a rank's features, so a call must have none that its frames leave out
 	shape, tail scanner
 	clock       Time
+	inLoop      bool // the chunk is long enough for repeats
+	repeats     repeats
 
 	requests  []RequestID
 	results   []Result
@@ -95,26 +96,54 @@ type decoder struct {
 	memory    *Memory
 }
 
-func (d *decoder) reset(events []byte) { d.tail, d.clock = scanner{b: events}, 0 }
+func (d *decoder) reset(events []byte, count uint32) {
+	d.tail, d.clock, d.inLoop = scanner{b: events}, 0, count >= worthRepeats
+	d.repeats.reset()
+}
 
 // next reports whether there was a whole and valid event.
 func (d *decoder) next(e *Event) bool {
-	s := &d.shape
-	if back := d.tail.uint(); back == 0 {
+	s, back := &d.shape, d.tail.uint()
+	*e = Event{}
+	if back == 0 {
 		s.b, s.at, s.failed = d.tail.bytes(d.tail.length()), 0, false
-	} else if back < uint64(d.tail.at) {
-		s.b, s.at, s.failed = d.tail.b, int(back), false
-	} else {
+		return d.rest(e, d.common(e))
+	}
+	if back >= uint64(d.tail.at) {
 		return false
 	}
-	*e = Event{}
+	if k := d.repeats.find(int(back)); k != nil {
+		if d.repeat(e, k); k.mask < hasComm {
+			return !d.tail.failed
+		}
+		s.b, s.at, s.failed = d.tail.b, int(k.rest), false
+		d.numbers, d.types = d.numbers[:0], d.types[:0]
+		return d.rest(e, uint64(k.mask))
+	}
+	s.b, s.at, s.failed = d.tail.b, int(back), false
+	mask := d.common(e)
+	rest := s.at
+	valid := d.rest(e, mask)
+	if valid && d.inLoop {
+		d.repeats.add(e, mask, int(back), rest)
+	}
+	return valid
+}
+
+func (d *decoder) times(e *Event) {
+	gap, duration := d.tail.uint(), d.tail.uint()
+	e.Start, e.Duration = d.clock+Time(signed(gap)), Time(signed(duration))
+	d.clock = e.Start + e.Duration
+}
+
+// common reads the fields that most calls have, and returns the shape's mask.
+func (d *decoder) common(e *Event) uint64 {
+	s := &d.shape
 	e.Call = Call(s.byte())
 	mask := s.uint()
 	d.numbers, d.types = d.numbers[:0], d.types[:0]
 	if mask&hasTimes != 0 {
-		e.Start = d.clock + Time(d.tail.int())
-		e.Duration = Time(d.tail.int())
-		d.clock = e.Start + e.Duration
+		d.times(e)
 	}
 	if mask&hasSite != 0 {
 		e.Site = SiteID(s.int())
@@ -136,13 +165,19 @@ func (d *decoder) next(e *Event) bool {
 	if mask&hasResults != 0 {
 		d.readResults(e)
 	}
+	return mask
+}
+
+// rest reads the other fields, and reports whether the event is valid.
+func (d *decoder) rest(e *Event, mask uint64) bool {
 	if mask >= hasComm {
 		d.uncommon(e, mask)
 	}
 	if e.Call.needsExtra() && e.Extra == nil {
 		return false
 	}
-	return mpi.Of(e.Call).Exists() && e.Call.OneSided() == (e.Access != nil) && !s.failed && !d.tail.failed
+	return mpi.Of(e.Call).Exists() && e.Call.OneSided() == (e.Access != nil) &&
+		e.features()&d.undeclared == 0 && !d.shape.failed && !d.tail.failed
 }
 
 func (d *decoder) require(ok bool) {
@@ -171,14 +206,14 @@ func (d *decoder) errorClass() ErrorClass {
 func (d *decoder) buffer(b *Buffer) {
 	s := &d.shape
 	flags := s.byte()
-	b.Place, b.Uncommitted = Place(flags>>placeShift), flags&flagUncommitted != 0
+	b.setFlags(flags)
 	d.require(b.Place <= InPlace)
 	b.Peer = CommRank(s.int())
 	b.Tag = int32(s.int())
 	b.Type = d.checkType(TypeID(s.int()))
 	b.Count = s.int()
 	if b.Place == At {
-		b.Addr = Addr(s.fixed(8))
+		b.Addr = Addr(s.uint64())
 	}
 	if flags&flagLists != 0 {
 		b.Counts = scanInts(s, &d.numbers)
@@ -188,30 +223,47 @@ func (d *decoder) buffer(b *Buffer) {
 			d.checkType(id)
 		}
 	}
-	if flags&(flagDigest|flagData) != 0 {
-		d.payload(&b.Payload, flags)
-	}
+	d.payload(&b.Payload, flags)
+}
+
+func (b *Buffer) setFlags(flags byte) {
+	b.Place, b.Uncommitted = Place(flags>>placeShift), flags&flagUncommitted != 0
+}
+
+func (r *Result) setFlags(flags byte) {
+	r.HasStatus, r.Cancelled = flags&flagStatus != 0, flags&flagCancelled != 0
+	r.Modified, r.Ignored = flags&flagModified != 0, flags&flagIgnored != 0
 }
 
 func (d *decoder) payload(p *Payload, flags byte) {
+	if flags&(flagDigest|flagData) != 0 {
+		d.readPayload(p, flags)
+	}
+}
+
+func (d *decoder) readPayload(p *Payload, flags byte) {
 	if flags&flagDigest != 0 {
-		p.HasDigest, p.Digest = true, uint32(d.tail.fixed(4))
+		p.HasDigest, p.Digest = true, d.tail.uint32()
 	}
 	if flags&flagData != 0 {
 		p.Data = d.tail.bytes(d.tail.length())
 	}
 }
 
-func (d *decoder) readResults(e *Event) {
-	s := &d.shape
-	n := s.length()
+func (d *decoder) emptyResults(n int) []Result {
 	d.results = slices.Grow(d.results[:0], n)[:n]
 	clear(d.results)
-	for i := range d.results {
-		r := &d.results[i]
+	return d.results
+}
+
+func (d *decoder) readResults(e *Event) {
+	s := &d.shape
+	e.Results = d.emptyResults(s.length())
+	for i := range e.Results {
+		r := &e.Results[i]
 		flags := s.byte()
-		r.HasStatus, r.Cancelled = flags&flagStatus != 0, flags&flagCancelled != 0
-		r.Modified, r.Ignored, r.Error = flags&flagModified != 0, flags&flagIgnored != 0, d.errorClass()
+		r.setFlags(flags)
+		r.Error = d.errorClass()
 		r.Index = int32(s.int())
 		d.require(uint(r.Index) < uint(len(e.Requests)) || (r.Index == 0 && !e.Call.has(takesRequests)))
 		if r.HasStatus {
@@ -219,11 +271,8 @@ func (d *decoder) readResults(e *Event) {
 			r.Tag = int32(s.int())
 			r.Bytes = s.int()
 		}
-		if flags&(flagDigest|flagData) != 0 {
-			d.payload(&r.Payload, flags)
-		}
+		d.payload(&r.Payload, flags)
 	}
-	e.Results = d.results
 }
 
 func (d *decoder) uncommon(e *Event, mask uint64) {

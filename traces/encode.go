@@ -56,10 +56,7 @@ func bit(set bool, b uint64) uint64 {
 }
 
 func appendInt[T ~int | ~int32 | ~int64 | ~uint64](b []byte, v T) []byte {
-	if zigzag := uint64(int64(v)<<1 ^ int64(v)>>63); zigzag < 0x80 {
-		return append(b, byte(zigzag))
-	}
-	return binary.AppendVarint(b, int64(v))
+	return binary.AppendUvarint(b, uint64(int64(v)<<1^int64(v)>>63))
 }
 
 func appendInts[T ~int32 | ~int64 | ~uint64](b []byte, list []T) []byte {
@@ -70,11 +67,10 @@ func appendInts[T ~int32 | ~int64 | ~uint64](b []byte, list []T) []byte {
 	return b
 }
 
-func (b *Buffer) hasLists() bool { return len(b.Counts)+len(b.Displs)+len(b.Types) > 0 }
+func (b *Buffer) hasLists() bool { return len(b.Counts)|len(b.Displs)|len(b.Types) != 0 }
 
 func (b *Buffer) isZero() bool {
-	return b.Count|int64(b.Peer)|int64(b.Tag)|int64(b.Type)|int64(b.Place) == 0 &&
-		!b.Uncommitted && !b.hasLists() && b.Payload.isEmpty()
+	return b.Count == 0 && int32(b.Peer)|b.Tag|int32(b.Type) == 0 && b.Place == 0 && !b.Uncommitted && !b.hasLists() && b.Payload.isEmpty()
 }
 
 func (p *Payload) isEmpty() bool { return !p.HasDigest && len(p.Data) == 0 }
@@ -83,31 +79,78 @@ func (p *Payload) flags() uint64 {
 	return bit(p.HasDigest, flagDigest) | bit(len(p.Data) > 0, flagData)
 }
 
-func (e *Event) mask() uint64 {
-	rare := e.Error != 0 || e.Thread != 0 || e.NewComm != 0 || e.Type != 0 || e.Message != 0 || e.Value != 0 ||
-		len(e.Name)+len(e.Started)+len(e.Stack) > 0
-	return bit(e.Start != 0 || e.Duration != 0, hasTimes) | bit(e.Site != 0, hasSite) |
-		bit(!e.Send.isZero(), hasSend) | bit(!e.Recv.isZero(), hasRecv) |
-		bit(e.Request != 0, hasRequest) | bit(len(e.Requests) > 0, hasRequests) | bit(len(e.Results) > 0, hasResults) |
-		bit(e.Comm != 0, hasComm) | bit(e.Misses > 0, hasMisses) | bit(e.Root != 0, hasRoot) | bit(e.Op != 0, hasOp) |
-		bit(rare, hasRare) | bit(e.Pending, isPending) | bit(e.Guessed, isGuessed) | bit(e.Overtaking, isOvertaking) |
-		bit(e.Access != nil, hasAccess) | bit(e.Neighbors != nil, hasNeighbors) |
-		bit(e.Call.hasExtra() && e.Extra != nil || e.Call.needsExtra(), hasExtra) |
-		bit(e.Caller != 0, hasCaller) | bit(e.Memory != nil, hasMemory)
+func (b *Buffer) flags() byte {
+	return byte(b.Payload.flags() | bit(b.hasLists(), flagLists) | bit(b.Uncommitted, flagUncommitted) | uint64(b.Place)<<placeShift)
 }
 
-// encoder holds the two parts of the event that it encoded last.
+func (r *Result) flags() byte {
+	return byte(r.Payload.flags() | bit(r.HasStatus, flagStatus) | bit(r.Cancelled, flagCancelled) |
+		bit(r.Modified, flagModified) | bit(r.Ignored, flagIgnored))
+}
+
+func (e *Event) mask() (mask uint64) {
+	set := func(field uint64, has bool) {
+		if has {
+			mask |= field
+		}
+	}
+	set(hasTimes, e.Start|e.Duration != 0)
+	set(hasSite, e.Site != 0)
+	set(hasSend, !e.Send.isZero())
+	set(hasRecv, !e.Recv.isZero())
+	set(hasRequest, e.Request != 0)
+	set(hasRequests, len(e.Requests) > 0)
+	set(hasResults, len(e.Results) > 0)
+	set(hasComm, e.Comm != 0)
+	set(hasCaller, e.Caller != 0)
+	rare := int64(e.Error)|int64(e.Thread|int32(e.NewComm)|int32(e.Type)|int32(e.Message))|e.Value|
+		int64(len(e.Name)|len(e.Started)|len(e.Stack)) != 0
+	if !rare && e.Misses|int64(e.Root)|int64(e.Op) == 0 && !e.Pending && !e.Guessed && !e.Overtaking &&
+		e.Access == nil && e.Neighbors == nil && e.Memory == nil && !e.Call.hasExtra() {
+		return mask
+	}
+	return mask | bit(e.Misses > 0, hasMisses) | bit(e.Root != 0, hasRoot) | bit(e.Op != 0, hasOp) |
+		bit(rare, hasRare) | bit(e.Pending, isPending) | bit(e.Guessed, isGuessed) | bit(e.Overtaking, isOvertaking) |
+		bit(e.Access != nil, hasAccess) | bit(e.Neighbors != nil, hasNeighbors) |
+		bit(e.Call.hasExtra() && e.Extra != nil || e.Call.needsExtra(), hasExtra) | bit(e.Memory != nil, hasMemory)
+}
+
+// appendTail appends the tail of e's common fields. It counts e's start from the end of the chunk's previous event.
+func appendTail(tail []byte, e *Event, mask uint64, clock *Time) []byte {
+	if mask&hasTimes != 0 {
+		tail = appendInt(appendInt(tail, e.Start-*clock), e.Duration)
+		*clock = e.Start + e.Duration
+	}
+	if !e.Send.Payload.isEmpty() {
+		tail = appendPayload(tail, &e.Send.Payload)
+	}
+	if !e.Recv.Payload.isEmpty() {
+		tail = appendPayload(tail, &e.Recv.Payload)
+	}
+	for i := range e.Results {
+		if p := &e.Results[i].Payload; !p.isEmpty() {
+			tail = appendPayload(tail, p)
+		}
+	}
+	return tail
+}
+
+func appendPayload(tail []byte, p *Payload) []byte {
+	if p.HasDigest {
+		tail = binary.LittleEndian.AppendUint32(tail, p.Digest)
+	}
+	if len(p.Data) > 0 {
+		tail = append(appendInt(tail, len(p.Data)), p.Data...)
+	}
+	return tail
+}
+
+// encoder holds the shape of the event that it encoded last, and the tail of its uncommon fields.
 type encoder struct{ shape, tail []byte }
 
-// encode takes the end of the chunk's previous event, from which e's start is counted, and returns e's end.
-func (c *encoder) encode(e *Event, clock Time) Time {
-	mask := e.mask()
+func (c *encoder) encode(e *Event, mask uint64) {
 	c.shape = binary.AppendUvarint(append(c.shape[:0], byte(e.Call)), mask)
 	c.tail = c.tail[:0]
-	if mask&hasTimes != 0 {
-		c.tail = appendInt(appendInt(c.tail, e.Start-clock), e.Duration)
-		clock = e.Start + e.Duration
-	}
 	if mask&hasSite != 0 {
 		c.shape = appendInt(c.shape, e.Site)
 	}
@@ -159,13 +202,10 @@ func (c *encoder) encode(e *Event, clock Time) Time {
 	if mask&hasMemory != 0 {
 		c.memory(e.Memory)
 	}
-	return clock
 }
 
 func (c *encoder) buffer(b *Buffer) {
-	flags := b.Payload.flags() | bit(b.hasLists(), flagLists) | bit(b.Uncommitted,
-		flagUncommitted) | uint64(b.Place)<<placeShift
-	s := append(c.shape, byte(flags))
+	s := append(c.shape, b.flags())
 	s = appendInt(appendInt(appendInt(appendInt(s, b.Peer), b.Tag), b.Type), b.Count)
 	if b.Place == At {
 		s = binary.LittleEndian.AppendUint64(s, uint64(b.Addr))
@@ -174,31 +214,14 @@ func (c *encoder) buffer(b *Buffer) {
 		s = appendInts(appendInts(appendInts(s, b.Counts), b.Displs), b.Types)
 	}
 	c.shape = s
-	if !b.Payload.isEmpty() {
-		c.payload(&b.Payload)
-	}
 }
 
 func (c *encoder) result(r *Result) {
-	flags := r.Payload.flags() | bit(r.HasStatus, flagStatus) | bit(r.Cancelled, flagCancelled) |
-		bit(r.Modified, flagModified) | bit(r.Ignored, flagIgnored)
-	s := appendInt(append(c.shape, byte(flags), byte(r.Error)), r.Index)
+	s := appendInt(append(c.shape, r.flags(), byte(r.Error)), r.Index)
 	if r.HasStatus {
 		s = appendInt(appendInt(appendInt(s, r.Source), r.Tag), r.Bytes)
 	}
 	c.shape = s
-	if !r.Payload.isEmpty() {
-		c.payload(&r.Payload)
-	}
-}
-
-func (c *encoder) payload(p *Payload) {
-	if p.HasDigest {
-		c.tail = binary.LittleEndian.AppendUint32(c.tail, p.Digest)
-	}
-	if len(p.Data) > 0 {
-		c.tail = append(appendInt(c.tail, len(p.Data)), p.Data...)
-	}
 }
 
 func (c *encoder) rare(e *Event) {
@@ -208,7 +231,7 @@ func (c *encoder) rare(e *Event) {
 	s = appendInt(appendInts(s, e.Stack), len(e.Started))
 	for i := range e.Started {
 		s = append(s, byte(e.Started[i].flags()))
-		c.payload(&e.Started[i])
+		c.tail = appendPayload(c.tail, &e.Started[i])
 	}
 	c.shape = s
 }

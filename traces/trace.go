@@ -64,7 +64,6 @@ func (t *Trace) Process(rank WorldRank) Process {
 // Cursor walks one rank's events in order.
 type Cursor struct {
 	trace    *Trace
-	features Features
 	rank     WorldRank
 	chunks   []chunk
 	left     uint32 // events of the current chunk
@@ -82,8 +81,8 @@ type Cursor struct {
 // Cursor returns a cursor before a rank's first event.
 func (t *Trace) Cursor(rank WorldRank) *Cursor {
 	s := t.streams[rank]
-	return &Cursor{trace: t, rank: rank, features: s.features, chunks: s.chunks,
-		late: s.late, index: -1, decoder: decoder{tables: &t.Tables}}
+	return &Cursor{trace: t, rank: rank, chunks: s.chunks,
+		late: s.late, index: -1, decoder: decoder{tables: &t.Tables, undeclared: ^s.features}}
 }
 
 // Next returns the next event, or nil after the last or an error. The event
@@ -95,8 +94,7 @@ func (c *Cursor) Next() *Event {
 			return nil
 		}
 	}
-	// Consumers prepare for a rank's features, so a call must have none that its frames leave out.
-	if !c.decoder.next(&c.event) || c.event.features()&^c.features != 0 {
+	if !c.decoder.next(&c.event) {
 		c.event = Event{} // a reader may still hold it as the last call
 		c.fail(fmt.Errorf("call %d of rank %d is malformed", c.index+1, c.rank))
 		return nil
@@ -135,7 +133,7 @@ func (c *Cursor) load() bool {
 	}
 	s := scanner{b: c.body}
 	c.near, c.nearAt = scanOutcomes(&s, c.near[:0], c.index+1), 0
-	c.decoder.reset(c.body[s.at:])
+	c.decoder.reset(c.body[s.at:], next.events)
 	c.chunks, c.left = c.chunks[1:], next.events
 	return true
 }

@@ -39,6 +39,7 @@ type rankWriter struct {
 	count    int64
 	clock    Time
 	features Features
+	repeats  repeats
 	outcomes outcomeTracker
 }
 
@@ -140,6 +141,20 @@ func (w *Writer) Write(rank WorldRank, e *Event) {
 		r.outcomes.found = append(r.outcomes.found, placedOutcome{index, o})
 	}
 	r.outcomes.observe(e, index)
+	mask := e.mask()
+	if k := r.repeats.expected(); k != nil && r.repeats.fits(k, e, mask) {
+		r.repeats.cameAsExpected()
+		r.events = appendTail(binary.AppendUvarint(r.events, uint64(k.at)), e, mask, &r.clock)
+	} else {
+		w.encode(r, e, mask)
+	}
+	r.count++
+	if len(r.events) >= w.chunkSize {
+		w.flush(rank)
+	}
+}
+
+func (w *Writer) encode(r *rankWriter, e *Event, mask uint64) {
 	if e.Overtaking {
 		w.allowOvertaking(e)
 	}
@@ -147,13 +162,12 @@ func (w *Writer) Write(rank WorldRank, e *Event) {
 		w.markObject(e)
 	}
 	r.features |= e.features()
-	r.clock = w.encoder.encode(e, r.clock)
-	r.appendShape(w.encoder.shape, w.chunkSize/32)
-	r.events = append(r.events, w.encoder.tail...)
-	r.count++
-	if len(r.events) >= w.chunkSize {
-		w.flush(rank)
+	w.encoder.encode(e, mask)
+	at := r.appendShape(w.encoder.shape, w.chunkSize/32)
+	if at != 0 && r.first+r.count >= worthRepeats && r.repeats.find(at) == nil {
+		r.repeats.add(e, mask, at, 0)
 	}
+	r.events = append(appendTail(r.events, e, mask, &r.clock), w.encoder.tail...)
 }
 
 func (w *Writer) rank(rank WorldRank) *rankWriter {
@@ -184,9 +198,9 @@ func (w *Writer) markObject(e *Event) {
 	}
 }
 
-// appendShape refers back to an equal shape of this chunk, or stores the shape.
+// appendShape refers back to an equal shape of this chunk, and returns its place; or stores the shape, and returns 0.
 // A shape says where it ends, so bytes that begin alike decode alike.
-func (r *rankWriter) appendShape(shape []byte, mostSlots int) {
+func (r *rankWriter) appendShape(shape []byte, mostSlots int) int {
 	// A small table stays in the processor's cache while many ranks take turns.
 	if 3*r.stored >= len(r.shapes) && len(r.shapes) < mostSlots {
 		r.shapes, r.stored = make([]uint16, min(max(2*len(r.shapes), 32), mostSlots)), 0
@@ -194,11 +208,12 @@ func (r *rankWriter) appendShape(shape []byte, mostSlots int) {
 	slot := &r.shapes[uint64(hashShape(shape))*uint64(len(r.shapes))>>32]
 	if *slot != 0 && bytes.HasPrefix(r.events[*slot:], shape) {
 		r.events = binary.AppendUvarint(r.events, uint64(*slot))
-		return
+		return int(*slot)
 	}
 	r.events = appendInt(append(r.events, 0), len(shape))
 	*slot, r.stored = uint16(len(r.events)), r.stored+1
 	r.events = append(r.events, shape...)
+	return 0
 }
 
 func hashShape(shape []byte) uint32 {
@@ -230,6 +245,7 @@ func (w *Writer) flush(rank WorldRank) {
 		w.writeChunk(rank, r, outcomes[:late])
 	}
 	clear(r.shapes)
+	r.repeats.reset()
 	r.events, r.outcomes.found = r.events[:0], outcomes[:0]
 	r.first, r.count, r.clock, r.features, r.stored = r.first+r.count, 0, 0, 0, 0
 }

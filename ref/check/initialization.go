@@ -71,7 +71,7 @@ func (l *life) skipsCall(r *rank) bool { return l.skipped == r.index+1 }
 func (c *checker) isMisplaced(r *rank, e *traces.Event) bool {
 	l := &r.life
 	switch {
-	case l.phase == beforeInit && c.trace.Process(r.id).Early && r.index == 0:
+	case l.phase == beforeInit && r.index == 0 && c.trace.Process(r.id).Early:
 		c.flagEarly(r.withArguments())
 	case l.phase == beforeInit:
 		if l.first == nil && e.Call != traces.Init && l.sessions == 0 && needsInit(e) {

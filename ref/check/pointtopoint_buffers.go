@@ -51,9 +51,8 @@ func (c *checker) trackAs(o *op, slot int, b *traces.Buffer, t *typeInfo, count 
 	}
 	fresh, set := c.newRegion(), &r.reads
 	fresh.Low, fresh.High = int64(b.Addr)+t.low, int64(b.Addr)+t.high
-	near := r.writes.Meeting(c.near[:0], fresh.Low, fresh.High, maxNeighbours)
 	if writes {
-		near, set = r.reads.Meeting(near, fresh.Low, fresh.High, maxNeighbours), &r.writes
+		set = &r.writes
 	}
 	u := &fresh.Value
 	u.buffer.Type, u.buffer.Count, u.buffer.Address = t.Type, count, int64(b.Addr)
@@ -61,12 +60,8 @@ func (c *checker) trackAs(o *op, slot int, b *traces.Buffer, t *typeInfo, count 
 	if c.report.Memory != nil {
 		u.holder = r.holderOf(o, writes)
 	}
-	for _, old := range near {
-		// Of a loop's many operations on one buffer, the first that is met stands for the rest.
-		if o.is(spoiled) && old.Value.op.is(spoiled) && old.Value.op.site == near[0].Value.op.site && old != near[0] {
-			continue
-		}
-		c.judgeOverlap(&old.Value, u)
+	if r.writes.MayMeet(fresh.Low, fresh.High) || writes && r.reads.MayMeet(fresh.Low, fresh.High) {
+		c.judgeNeighbours(fresh)
 	}
 	if c.report.Memory != nil {
 		c.judgeHolder(o, lent{u.buffer, u.holder}, t, writes)
@@ -75,6 +70,21 @@ func (c *checker) trackAs(o *op, slot int, b *traces.Buffer, t *typeInfo, count 
 	set.Insert(fresh)
 	if c.objects != nil {
 		c.touchExposed(fresh)
+	}
+}
+
+func (c *checker) judgeNeighbours(fresh *region) {
+	o := fresh.Value.op
+	near := o.owner.writes.Meeting(c.near[:0], fresh.Low, fresh.High, maxNeighbours)
+	if fresh.Value.writes {
+		near = o.owner.reads.Meeting(near, fresh.Low, fresh.High, maxNeighbours)
+	}
+	for _, old := range near {
+		// Of a loop's many operations on one buffer, the first that is met stands for the rest.
+		if o.is(spoiled) && old.Value.op.is(spoiled) && old.Value.op.site == near[0].Value.op.site && old != near[0] {
+			continue
+		}
+		c.judgeOverlap(&old.Value, &fresh.Value)
 	}
 }
 

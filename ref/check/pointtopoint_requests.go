@@ -33,7 +33,9 @@ func (c *checker) bind(r *rank, e *traces.Event, req request) {
 		c.drop(req.op)
 		return
 	}
-	c.leakRequest(r.requests.Get(int32(e.Request)))
+	if old := r.requests.Get(int32(e.Request)); old.op != nil || old.persistent != nil {
+		c.leakRequest(old)
+	}
 	if req.persistent != nil {
 		req.persistent.keepMemory(r, e)
 	}

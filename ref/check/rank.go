@@ -293,6 +293,8 @@ func (c *checker) leave(r *rank) {
 	e := r.event
 	r.inCall = false
 	switch {
+	case len(r.waiting) == 0 && r.thread == nil && e.Access == nil && e.Extra == nil && !flushesBuffer(e.Call):
+		return
 	case e.Pending && !r.concurrent:
 		// Its operations stay as they are, for the end of the trace to judge.
 	case r.life.skipsCall(r):

@@ -62,23 +62,38 @@ type word struct {
 	value    int64 // negative unless the word is a short run of digits
 }
 
+var inWords = func() (all [256]bool) {
+	for c := range all {
+		all[c] = c > ' ' && c != '#'
+	}
+	return all
+}()
+
 // split reads the first line of text, and returns the rest.
 func (l *line) split(text []byte) (rest []byte) {
 	const mostDigits = 15
 	words, at := l.words[:0], 0
-	for ; at < len(text) && text[at] != '\n' && text[at] != '\r' && text[at] != '#'; at++ {
-		if text[at] <= ' ' {
+	for uint(at) < uint(len(text)) {
+		c := text[at]
+		if !inWords[c] {
+			if c == '\n' || c == '\r' || c == '#' {
+				break
+			}
+			at++
 			continue
 		}
-		from, value, highest := at, int64(0), byte(0)
-		for ; at < len(text) && text[at] > ' ' && text[at] != '#'; at++ {
-			value, highest = value*10+int64(text[at]-'0'), max(highest, text[at]-'0')
+		from, value := at, int64(0)
+		for ; uint(at) < uint(len(text)) && text[at]-'0' <= 9; at++ {
+			value = value*10 + int64(text[at]-'0')
 		}
-		if highest > 9 || at-from > mostDigits {
+		digits := at - from
+		for uint(at) < uint(len(text)) && inWords[text[at]] {
+			at++
+		}
+		if digits > mostDigits || digits < at-from {
 			value = -1
 		}
 		words = append(words, word{int32(from), int32(at), value})
-		at--
 	}
 	l.text, l.words = text, words
 	for at < len(text) && text[at] != '\n' && text[at] != '\r' {

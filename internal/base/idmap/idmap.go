@@ -25,8 +25,12 @@ func (m *Map[V]) Get(id int32) V {
 func (m *Map[V]) Set(id int32, v V) {
 	if uint(id) < uint(len(m.dense)) {
 		m.dense[id] = v
-		return
+	} else {
+		m.setBeyond(id, v)
 	}
+}
+
+func (m *Map[V]) setBeyond(id int32, v V) {
 	var zero V
 	switch {
 	case v == zero:

@@ -18,6 +18,8 @@ type Set[T any] struct {
 	list    []listed[T]
 	root    *Interval[T] // ordered by lower bound
 	planted uint64
+	// low and high bound all that has been inserted since the set was empty.
+	low, high int64
 }
 
 type listed[T any] struct {
@@ -32,6 +34,10 @@ func (s *Set[T]) Empty() bool { return len(s.list) == 0 && s.root == nil }
 
 // Insert adds an interval.
 func (s *Set[T]) Insert(g *Interval[T]) {
+	if s.Empty() {
+		s.low, s.high = g.Low, g.High
+	}
+	s.low, s.high = min(s.low, g.Low), max(s.high, g.High)
 	if len(s.list) == longestList {
 		s.plant(g)
 		return
@@ -51,6 +57,9 @@ func (s *Set[T]) Remove(g *Interval[T]) {
 	s.list[g.listed-1], last.listed = last, g.listed
 	s.list = s.list[:len(s.list)-1]
 }
+
+// MayMeet reports false for most ranges that no interval meets, and quickly.
+func (s *Set[T]) MayMeet(low, high int64) bool { return s.low < high && s.high > low && !s.Empty() }
 
 // Meeting appends the intervals that meet a range, until there are limit.
 func (s *Set[T]) Meeting(found []*Interval[T], low, high int64, limit int) []*Interval[T] {

@@ -22,32 +22,6 @@ const PageSize = 4096
 // heapBase is where Alloc starts: above every address of a real user process.
 const heapBase Addr = 1 << 60
 
-type page [PageSize]byte
-
-// pagePool backs all the memories of a fabric, within one limit.
-type pagePool struct {
-	free      []*page
-	inUse     int64
-	limit     int64 // in pages; 0 for none
-	exhausted bool
-}
-
-func (p *pagePool) get() *page {
-	if p.limit > 0 && p.inUse >= p.limit {
-		p.exhausted = true
-		return nil
-	}
-	p.inUse++
-	n := len(p.free)
-	if n == 0 {
-		return new(page)
-	}
-	reused := p.free[n-1]
-	p.free = p.free[:n-1]
-	clear(reused[:])
-	return reused
-}
-
 // Memory is a sparse address space. It reads as zero until it is written, and
 // only written pages take room. The zero value is ready to use.
 type Memory struct {
@@ -56,20 +30,35 @@ type Memory struct {
 	top    Addr           // how much of the heap has been handed out
 	spare  [][]Addr       // freed blocks, by size class
 	blocks int
+	// The two pages that were used last spare a copy of many short pieces its lookups.
+	used [2]usedPage
+}
+
+type usedPage struct {
+	number Addr
+	*page
 }
 
 // Read fills p from addr.
 func (m *Memory) Read(addr Addr, p []byte) {
 	for len(p) > 0 {
-		offset := int(addr % PageSize)
-		n := min(len(p), PageSize-offset)
-		if backing := m.pages[addr/PageSize]; backing != nil {
-			copy(p[:n], backing[offset:])
-		} else {
-			clear(p[:n])
+		n := min(len(p), PageSize-int(addr%PageSize))
+		if m.read(addr, p[:n]) {
+			m.pool.settle()
 		}
 		addr, p = addr+Addr(n), p[n:]
 	}
+}
+
+// read fills p from one page, and reports whether that is backed.
+func (m *Memory) read(addr Addr, p []byte) bool {
+	backing := m.find(addr / PageSize)
+	if backing == nil {
+		clear(p)
+		return false
+	}
+	copy(p, m.pool.open(backing)[addr%PageSize:])
+	return true
 }
 
 // Write stores p at addr. Past the fabric's memory limit the bytes are lost,
@@ -85,21 +74,35 @@ func (m *Memory) Write(addr Addr, p []byte) {
 	}
 }
 
-func (m *Memory) back(number Addr) *page {
-	if backing := m.pages[number]; backing != nil {
-		return backing
+func (m *Memory) find(number Addr) *page {
+	for _, u := range &m.used {
+		if u.number == number && u.page != nil {
+			return u.page
+		}
 	}
-	if m.pages == nil {
-		m.pages = map[Addr]*page{}
-	}
-	if m.pool == nil {
-		m.pool = new(pagePool)
-	}
-	backing := m.pool.get()
+	backing := m.pages[number]
 	if backing != nil {
-		m.pages[number] = backing
+		m.used = [...]usedPage{{number, backing}, m.used[0]}
 	}
 	return backing
+}
+
+func (m *Memory) back(number Addr) *pageBytes {
+	backing := m.find(number)
+	if backing == nil {
+		if m.pages == nil {
+			m.pages = map[Addr]*page{}
+		}
+		if m.pool == nil {
+			m.pool = new(pagePool)
+		}
+		if backing = m.pool.get(); backing == nil {
+			return nil
+		}
+		m.pages[number] = backing
+	}
+	m.pool.settle()
+	return m.pool.open(backing)
 }
 
 // CopyFrom copies n bytes from another memory, or from elsewhere in this one.
@@ -109,8 +112,8 @@ func (m *Memory) CopyFrom(to Addr, source *Memory, from Addr, n int64) {
 		if backing == nil {
 			return
 		}
-		step := min(n, PageSize-int64(to%PageSize))
-		source.Read(from, backing[to%PageSize:][:step])
+		step := min(n, PageSize-int64(to%PageSize), PageSize-int64(from%PageSize))
+		source.read(from, backing[to%PageSize:][:step])
 		to, from, n = to.Plus(step), from.Plus(step), n-step
 	}
 }
@@ -137,8 +140,8 @@ func (m *Memory) Discard(addr Addr, n int64) {
 func (m *Memory) drop(number Addr) {
 	if backing := m.pages[number]; backing != nil {
 		delete(m.pages, number)
-		m.pool.free = append(m.pool.free, backing)
-		m.pool.inUse--
+		m.pool.put(backing)
+		m.used = [2]usedPage{}
 	}
 }
 

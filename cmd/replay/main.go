@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/rndv-project/rndv/internal/host/core"
 )
 
 // The exit statuses, besides 0 and those that record passes on from the job.
@@ -65,6 +67,7 @@ func run(args []string) int {
 		return conclude(fmt.Errorf("%w\nSee replay --help", err))
 	}
 	dieTidily()
+	core.PaceCollector()
 	return conclude(ctx.Run())
 }
 

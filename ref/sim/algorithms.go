@@ -153,10 +153,17 @@ func (p *planner) exchange() {
 		return
 	}
 	p.resultFrom(p.me, true).set(p.given.at(p.me))
+	// Among many ranks, the v and w forms often have few partners each.
+	call := p.call.Call.Blocking()
+	skipsEmpty := p.n > exchangeWidth && (call == traces.Alltoallv || call == traces.Alltoallw)
 	for distance := 1; distance < p.n; distance++ {
 		from, to := (p.me+p.n-distance)%p.n, (p.me+distance)%p.n
-		p.receive(from, p.resultFrom(from, false))
-		p.send(to, p.given.at(to))
+		if block := p.resultFrom(from, false); block.size > 0 || !skipsEmpty {
+			p.receive(from, block)
+		}
+		if block := p.given.at(to); block.size > 0 || !skipsEmpty {
+			p.send(to, block)
+		}
 		if distance%exchangeWidth == 0 {
 			p.endRound()
 		}

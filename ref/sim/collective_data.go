@@ -52,7 +52,7 @@ func (p *planner) contribute(label hwmodel.Label) *contribution {
 	}
 	p.call = new(p.call.Clone())
 	p.findOperator()
-	operands := fillPattern(nil, label, given)
+	operands := fillPattern(label, given)
 	if p.call.Call.Reduces() {
 		p.operator.MakeExact(operands, p.me < 16)
 	}

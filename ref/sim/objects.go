@@ -142,7 +142,7 @@ func (r *rank) newAccess(e *traces.Event, row *mpi.Call, q *request) *rma.Access
 		a.Origin = side(&origin, &e.Send)
 		if data := e.Send.Payload.Data; !a.Hollow {
 			if int64(len(data)) != a.Origin.Buffer.Size {
-				data = fillPattern(nil, a.Label, a.Origin.Buffer.Size)
+				data = fillPattern(a.Label, a.Origin.Buffer.Size)
 			}
 			a.Origin.Buffer.Scatter(&r.Memory, 0, data)
 		}

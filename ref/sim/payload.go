@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"math/bits"
 	"slices"
 
@@ -22,7 +23,6 @@ type payload struct {
 	blockSize int64
 	datatype  *datatype.Type
 	count     int64
-	layout    datatype.Cursor
 	digest    uint32
 	hasDigest bool
 	received  []byte   // kept for comparison with a full-payload recording
@@ -95,8 +95,9 @@ func (r *rank) locate(p *payload, b *traces.Buffer, size int64) transport.Buffer
 		start, contiguous = p.datatype.Run(b.Count)
 		if !contiguous {
 			// A layout that spans more than a real address space is taken as packed.
-			if _, lo, hi, err := p.datatype.Span(b.Count); err == nil && uint64(hi-lo) <= maxMessage && p.layout.Reset(p.datatype, b.Count) == nil {
-				buffer.Layout, start, span = &p.layout, lo, hi-lo
+			layout := new(datatype.Cursor)
+			if _, lo, hi, err := p.datatype.Span(b.Count); err == nil && uint64(hi-lo) <= maxMessage && layout.Reset(p.datatype, b.Count) == nil {
+				buffer.Layout, start, span = layout, lo, hi-lo
 			}
 		}
 	}
@@ -123,25 +124,75 @@ func (s *payloads) fill(op *operation, given *traces.Payload) {
 		return
 	}
 	s.budget -= hwmodel.WholePages(size)
-	data, memory := given.Data, &op.rank.Memory
-	if !recorded {
-		s.want = fillPattern(s.want, op.Label, size)
-		data = s.want
+	want, memory := expectation{}, &op.rank.Memory
+	if recorded {
+		want = expectation{given.Data, true}
 	}
-	op.Buffer.Scatter(memory, 0, data)
-	if size > 0 && (recorded || !op.Buffer.Contiguous()) {
-		data = make([]byte, size) // read back, since a send's type may name a byte twice
-		op.Buffer.Gather(memory, 0, data)
-		s.expected[op.Label] = expectation{data, recorded}
+	digest := uint32(0)
+	for at := int64(0); at < size; at += chunkSize {
+		chunk := s.chunkOf(want, op.Label, at, size)
+		op.Buffer.Scatter(memory, at, chunk)
+		digest = extendDigest(digest, chunk)
 	}
-	op.payload.digest, op.payload.hasDigest = traces.Digest(data), true
+	differs := false
+	if !op.Buffer.Contiguous() { // read back, since a send's type may name a byte twice
+		var first int64
+		digest, first = s.compare(op, want, size, size)
+		differs = first >= 0
+	}
+	if size > 0 && (recorded || differs) {
+		want.data = make([]byte, size)
+		op.Buffer.Gather(memory, 0, want.data)
+		s.expected[op.Label] = want
+	}
+	op.payload.digest, op.payload.hasDigest = digest, true
+}
+
+// chunkSize is how much of a message is made or compared at a time.
+const chunkSize = 64 << 10
+
+func extendDigest(digest uint32, data []byte) uint32 {
+	return crc32.Update(digest, crc32.MakeTable(crc32.Castagnoli), data)
+}
+
+// chunkOf returns the chunk at an offset of a message's first size bytes.
+func (s *payloads) chunkOf(want expectation, label hwmodel.Label, at, size int64) []byte {
+	n := min(chunkSize, size-at)
+	switch {
+	case n <= 0:
+		return nil
+	case want.data != nil:
+		return want.data[at:][:n]
+	}
+	s.want = patternFrom(s.want, label, at, n)
+	return s.want
+}
+
+// compare returns the digest of a buffer's first n bytes, and where they first
+// differ from the first size bytes of what is expected; -1 if they do not.
+func (s *payloads) compare(op *operation, want expectation, n, size int64) (digest uint32, first int64) {
+	first = -1
+	for at := int64(0); at < max(n, size); at += chunkSize {
+		length := int(min(max(n-at, 0), chunkSize))
+		s.got = slices.Grow(s.got[:0], length)[:length]
+		op.Buffer.Gather(&op.rank.Memory, at, s.got)
+		digest = extendDigest(digest, s.got)
+		if wanted := s.chunkOf(want, op.Label, at, size); first < 0 && !bytes.Equal(s.got, wanted) {
+			first = at + commonLength(s.got, wanted)
+		}
+	}
+	return digest, first
 }
 
 // fillPattern makes size bytes that differ from message to message and from word to word.
-func fillPattern(storage []byte, label hwmodel.Label, size int64) []byte {
+func fillPattern(label hwmodel.Label, size int64) []byte { return patternFrom(nil, label, 0, size) }
+
+// patternFrom makes those from an offset on, which is a multiple of 8.
+func patternFrom(storage []byte, label hwmodel.Label, at, size int64) []byte {
 	storage = slices.Grow(storage[:0], int(size)+8)[:size+8]
 	seed := hwmodel.Rand(uint64(label.Rank)<<40 ^ uint64(label.Slot)<<24 ^ uint64(label.Index))
 	word, step := seed.Uint64(), seed.Uint64()|1
+	word += uint64(at/8) * step
 	for rest := storage; len(rest) >= 8; rest = rest[8:] {
 		binary.LittleEndian.PutUint64(rest, word)
 		word += step
@@ -169,26 +220,25 @@ func (s *payloads) onCompleted(op *operation) {
 
 func (s *payloads) verify(op *operation) {
 	r, p, n := op.rank, &op.payload, op.Status.Received
-	s.got = slices.Grow(s.got[:0], int(n)+guardSize)[:n]
-	op.Buffer.Gather(&r.Memory, 0, s.got)
-	want, kept := s.expected[op.Label]
-	if !kept {
-		s.want = fillPattern(s.want, op.Label, op.Status.Size)
-		want.data = s.want
+	want, size := s.expected[op.Label], op.Fitting()
+	if want.data != nil {
+		size = min(size, int64(len(want.data)))
 	}
-	if wanted := want.data[:min(op.Fitting(), int64(len(want.data)))]; !bytes.Equal(s.got, wanted) {
+	digest, first := s.compare(op, want, n, size)
+	if first >= 0 {
 		if p.datatype != nil {
 			if sharing, _ := p.datatype.SelfOverlap(p.count); sharing != datatype.Disjoint {
 				return // the program's fault: its type names a byte twice
 			}
 		}
-		r.mismatch(op.pin.index, s.got, wanted, "what was sent")
+		r.mismatchAt(op.pin.index, n, size, first, "what was sent")
 	}
 	r.machine.result.Verified++
 	if op.Status.Error == transport.OK {
-		p.digest, p.hasDigest = traces.Digest(s.got), true
+		p.digest, p.hasDigest = digest, true
 		if want.recorded && !p.datatype.HasLongDouble() {
-			p.received = slices.Clone(s.got)
+			p.received = make([]byte, n)
+			op.Buffer.Gather(&r.Memory, 0, p.received)
 		}
 	}
 	if op.Buffer.Contiguous() {
@@ -217,12 +267,19 @@ func (r *rank) compareWithRecording(q *request, place int) {
 	}
 }
 
-func (r *rank) mismatch(index int32, got, want []byte, what string) {
-	at := 0
-	for at < min(len(got), len(want)) && got[at] == want[at] {
-		at++
+func commonLength(a, b []byte) (n int64) {
+	for n < int64(min(len(a), len(b))) && a[n] == b[n] {
+		n++
 	}
-	r.noteMismatch(index, fmt.Sprintf("the %d bytes received differ from %s (%d bytes), first at byte %d", len(got), what, len(want), at))
+	return n
+}
+
+func (r *rank) mismatch(index int32, got, want []byte, what string) {
+	r.mismatchAt(index, int64(len(got)), int64(len(want)), commonLength(got, want), what)
+}
+
+func (r *rank) mismatchAt(index int32, got, want, at int64, what string) {
+	r.noteMismatch(index, fmt.Sprintf("the %d bytes received differ from %s (%d bytes), first at byte %d", got, what, want, at))
 }
 
 func (r *rank) noteMismatch(index int32, message string) {

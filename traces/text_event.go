@@ -36,13 +36,14 @@ func (r *textReader) readEvent(o *object) {
 		o.finish("an event")
 		return
 	}
-	e := Event{Call: call}
+	e := &r.event
+	*e = Event{Call: call}
 	if row := mpi.Of(call).As(name.word()); row.Alias {
 		e.Name = row.Text
 	}
-	r.readPlace(o, &e)
-	r.readArguments(o, rank, &e)
-	r.readResults(o, &e)
+	r.readPlace(o, e)
+	r.readArguments(o, rank, e)
+	r.readResults(o, e)
 	if caption := o.get("caption"); caption.present() {
 		h, next := &r.writer.header, r.writer.rank(rank)
 		if h.Guide == nil {
@@ -52,7 +53,7 @@ func (r *textReader) readEvent(o *object) {
 	}
 	o.finish(call.String())
 	if r.err == nil {
-		r.writer.Write(rank, &e)
+		r.writer.Write(rank, e)
 	}
 }
 
@@ -82,8 +83,8 @@ func (r *textReader) readArguments(o *object, rank WorldRank, e *Event) {
 		e.Comm = r.names.comm(o, rank, c)
 	}
 	send, recv := sideRoles(c, mpi.Send), sideRoles(c, mpi.Recv)
-	r.readSide(o, &e.Send, send, "send_", "dest", true)
-	r.readSide(o, &e.Recv, recv, "recv_", "source", send == 0 || mpi.Of(c).Replaces())
+	r.readSide(o, &e.Send, send, &sendNames, true)
+	r.readSide(o, &e.Recv, recv, &recvNames, send == 0 || mpi.Of(c).Replaces())
 	if c.takesNeighbors() {
 		e.Neighbors = readNeighbors(o)
 	}
@@ -142,37 +143,48 @@ func (r *textReader) readArguments(o *object, rank WorldRank, e *Event) {
 	}
 }
 
+// sideNames has the names of one side's fields.
+type sideNames struct {
+	peer, role, tag, count, datatype, counts, displs, types, buffer, uncommitted string
+}
+
+var sendNames, recvNames = sideNamesWith("send_", "dest"), sideNamesWith("recv_", "source")
+
+func sideNamesWith(p, role string) sideNames {
+	return sideNames{p + "peer", role, p + "tag", p + "count", p + "type", p + "counts", p + "displs", p + "types", p + "buffer", p + "uncommitted"}
+}
+
 // readSide reads one side's fields, with its prefix or without. Both sides
 // default to the plain envelope, count and type; only one owns the plain buffer.
-func (r *textReader) readSide(o *object, b *Buffer, roles mpi.Role, prefix, peerName string, ownsPlain bool) {
-	shared := func(name string) field { return o.get(prefix+name, name) }
+func (r *textReader) readSide(o *object, b *Buffer, roles mpi.Role, names *sideNames, ownsPlain bool) {
+	shared := func(name string) field { return o.get(name, name[len("send_"):]) }
 	own := func(name string) field {
 		if ownsPlain {
 			return shared(name)
 		}
-		return o.get(prefix + name)
+		return o.get(name)
 	}
 	datatype := func(f field) TypeID { return r.names.datatype(f, r.line) }
 	number := func(f field) int64 { return f.int64(0) }
 	if roles&mpi.Peer != 0 {
-		b.Peer, b.Tag = readRank(o.need(prefix+"peer", peerName, "peer")), readTag(shared("tag"))
+		b.Peer, b.Tag = readRank(o.need(names.peer, names.role, "peer")), readTag(shared(names.tag))
 	}
 	if roles&mpi.Count != 0 {
-		b.Count = shared("count").int64(1)
+		b.Count = shared(names.count).int64(1)
 	}
 	if roles&mpi.Type != 0 {
-		b.Type = datatype(o.get(prefix+"type", "type", "datatype"))
+		b.Type = datatype(o.get(names.datatype, "type", "datatype"))
 	}
 	if roles&mpi.Counts != 0 {
-		b.Counts, b.Displs = each(shared("counts"), number), each(shared("displs"), number)
+		b.Counts, b.Displs = each(shared(names.counts), number), each(shared(names.displs), number)
 	}
 	if roles&mpi.Types != 0 {
-		b.Types = each(shared("types"), datatype)
+		b.Types = each(shared(names.types), datatype)
 	}
 	if roles&mpi.Buffer != 0 {
-		b.Place, b.Addr = readBuffer(own("buffer"))
-		b.Uncommitted = own("uncommitted").bool(false)
-		if prefix == "send_" {
+		b.Place, b.Addr = readBuffer(own(names.buffer))
+		b.Uncommitted = own(names.uncommitted).bool(false)
+		if names == &sendNames {
 			b.Payload = readPayload(o)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 // error, so that the code that reads a call needs no checks between fields.
 type object struct {
 	fields []field
+	sketch uint64 // of their names, since most that are asked for are absent
 	asked  []string
 	err    *error
 }
@@ -31,9 +32,10 @@ type field struct {
 	err  *error
 }
 
-func parseObject(text []byte, err *error) *object {
-	o := &object{err: err}
-	parts := splitTopLevel(text)
+func (o *object) parse(text []byte, err *error) {
+	*o = object{fields: o.fields[:0], asked: o.asked[:0], err: err}
+	var storage [32][]byte
+	parts := splitTopLevel(storage[:0], text)
 	for i := 0; i+1 < len(parts); i += 2 {
 		name := strings.ToLower(strings.TrimSpace(unquote(parts[i])))
 		if o.has(name) {
@@ -44,13 +46,20 @@ func parseObject(text []byte, err *error) *object {
 			break
 		}
 		o.fields = append(o.fields, field{name: name, raw: parts[i+1], err: err})
+		o.sketch |= sketchOf(name)
 	}
-	return o
+}
+
+// sketchOf is a name's bit in an object's sketch.
+func sketchOf(name string) uint64 {
+	if name == "" {
+		return 1
+	}
+	return 1 << ((uint(name[0]) + 7*uint(name[len(name)-1]) + 11*uint(len(name))) % 64)
 }
 
 // splitTopLevel cuts a valid JSON object or array at its own commas and colons.
-func splitTopLevel(text []byte) [][]byte {
-	parts := make([][]byte, 0, 16)
+func splitTopLevel(parts [][]byte, text []byte) [][]byte {
 	depth, from := 0, 1
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; c {
@@ -96,13 +105,16 @@ func (o *object) fail(format string, args ...any) {
 }
 
 func (o *object) has(name string) bool {
-	return slices.ContainsFunc(o.fields, func(f field) bool { return f.name == name })
+	return o.sketch&sketchOf(name) != 0 && slices.ContainsFunc(o.fields, func(f field) bool { return f.name == name })
 }
 
 // get returns the first of the names that is present.
 func (o *object) get(names ...string) field {
 	o.asked = append(o.asked, names...)
 	for _, name := range names {
+		if o.sketch&sketchOf(name) == 0 {
+			continue
+		}
 		for i := range o.fields {
 			if o.fields[i].name == name {
 				o.fields[i].used = true
@@ -128,11 +140,11 @@ func (m missingField) Error() string { return fmt.Sprintf("%q is missing", strin
 
 // finish refuses any field that was not read: a misspelt one must not silently take its default.
 func (o *object) finish(what string) {
-	var missing missingField
 	for _, f := range o.fields {
 		if f.used || f.name == "comment" {
 			continue
 		}
+		var missing missingField
 		hint := suggest.Hint(f.name, o.asked)
 		if errors.As(*o.err, &missing) && hint == fmt.Sprintf("; did you mean %q?", string(missing)) {
 			*o.err = nil
@@ -160,7 +172,12 @@ func (f field) text() string {
 }
 
 // word is the value as a keyword: in lower case, without "MPI_".
-func (f field) word() string { return plainName(f.text()) }
+func (f field) word() string {
+	if !f.present() {
+		return ""
+	}
+	return plainName(f.text())
+}
 
 // int reads a whole number, in quotes or not, also as 1e6, 4.0 or "0x10".
 func (f field) int(absent, low, high int64) int64 {
@@ -259,9 +276,10 @@ func (f field) list() []field {
 	if f.raw[0] != '[' {
 		return []field{f}
 	}
-	var list []field
-	for _, raw := range splitTopLevel(f.raw) {
-		list = append(list, field{name: f.name, raw: raw, err: f.err})
+	parts := splitTopLevel(nil, f.raw)
+	list := make([]field, len(parts))
+	for i, raw := range parts {
+		list[i] = field{name: f.name, raw: raw, err: f.err}
 	}
 	return list
 }
@@ -271,7 +289,9 @@ func (f field) object() *object {
 		f.fail("an object")
 		return &object{err: f.err}
 	}
-	return parseObject(f.raw, f.err)
+	o := new(object)
+	o.parse(f.raw, f.err)
+	return o
 }
 
 // decode reads a value that only programs write, strictly.

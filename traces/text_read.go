@@ -2,7 +2,6 @@ package traces
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +18,8 @@ type textReader struct {
 	encoded bytes.Buffer
 	writer  *Writer
 	names   *textNames
+	object  object // the current line, whose storage the next reuses
+	event   Event
 
 	kindGiven  bool
 	hasResults bool
@@ -64,10 +65,8 @@ func openText(source io.Reader, limits Limits) (*Trace, error) {
 }
 
 func (r *textReader) readObject(text []byte) error {
-	if !json.Valid(text) {
-		return slipIn(text)
-	}
-	o := parseObject(text, &r.err)
+	o := &r.object
+	o.parse(text, &r.err)
 	switch {
 	case r.writer == nil:
 		r.readHeader(o)

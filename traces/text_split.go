@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ type splitter struct {
 	line   int
 	offset int64
 	object []byte
+	shared int // the last line that was found to hold more or less than one object
 }
 
 func newSplitter(source io.Reader, limits Limits) (*splitter, error) {
@@ -67,7 +69,7 @@ func (s *splitter) readByte() (byte, error) {
 	return c, err
 }
 
-// next returns the next object and the line on which it starts. It returns
+// next returns the next object, which is valid JSON, and the line on which it starts. It returns
 // io.EOF after the last one, and errCut for one that the file's end breaks off.
 func (s *splitter) next() ([]byte, int, error) {
 	for {
@@ -83,7 +85,14 @@ func (s *splitter) next() ([]byte, int, error) {
 			}
 		case '{':
 			line := s.line
+			if line != s.shared && s.readLine() {
+				return s.object, line, nil
+			}
+			s.shared = line
 			err := s.readObject()
+			if err == nil && !json.Valid(s.object) {
+				err = slipIn(s.object)
+			}
 			return s.object, line, err
 		default:
 			rest, _ := s.in.Peek(20)
@@ -101,18 +110,37 @@ func (s *splitter) skipComment() error {
 	}
 }
 
+// readLine takes the rest of the line, if that is the rest of the object, as it is where a program wrote it.
+func (s *splitter) readLine() bool {
+	ahead, _ := s.in.Peek(s.in.Buffered())
+	end := bytes.IndexByte(ahead, '\n')
+	if end < 0 || int64(end) >= s.limit {
+		return false
+	}
+	rest := bytes.TrimRight(ahead[:end], " \r")
+	if !bytes.HasSuffix(rest, []byte("}")) {
+		return false
+	}
+	if s.object = append(append(s.object[:0], '{'), rest...); !json.Valid(s.object) {
+		return false
+	}
+	_, _ = s.in.Discard(len(rest)) // they are buffered
+	s.offset += int64(len(rest))
+	return true
+}
+
 func (s *splitter) readObject() error {
 	s.object = append(s.object[:0], '{')
 	inString, escaped, last := false, false, byte('{')
 	for depth := 1; depth > 0; {
 		c, err := s.readByte()
 		switch {
-		case errors.Is(err, io.EOF) && s.object[len(s.object)-1] != '\n':
-			return errCut
-		case errors.Is(err, io.EOF), c == '{' && !inString && last != ':' && last != '[' && last != ',':
-			return syntaxError{cause: "the object has no closing brace"}
-		case err != nil:
+		case err != nil && !errors.Is(err, io.EOF):
 			return err
+		case err != nil && s.object[len(s.object)-1] != '\n':
+			return errCut
+		case err != nil, c == '{' && !inString && last != ':' && last != '[' && last != ',':
+			return syntaxError{cause: "the object has no closing brace"}
 		case int64(len(s.object)) >= s.limit:
 			return fmt.Errorf("the object is over the limit of %s; --max-line raises it", FormatSize(s.limit))
 		case inString && c == '\n':

@@ -54,7 +54,11 @@ func (t *tabled) body() string {
 }
 
 func (t *tabled) write(out *strings.Builder, templates *template.Template, d declared) error {
-	fmt.Fprintf(out, "WRAP(%s, (%s), (%s)) {", d.name, d.signature(t.names), strings.Join(t.names, ", "))
+	macro := "WRAP"
+	if slices.Contains([]string{"Send", "Recv", "Isend", "Irecv"}, d.name) {
+		macro = "WRAP_BUSY"
+	}
+	fmt.Fprintf(out, "%s(%s, (%s), (%s)) {", macro, d.name, d.signature(t.names), strings.Join(t.names, ", "))
 	defer out.WriteString("}\n\n")
 	return templates.ExecuteTemplate(out, t.body(), t)
 }

@@ -42,12 +42,12 @@ static THREAD_LOCAL struct thread {
 } self;
 
 /* A callback's calls get scratch space of their own, since the call that runs it is still using the thread's. */
-__attribute__((noinline)) static void set_scratch_aside(struct call *c) {
+APART static void set_scratch_aside(struct call *c) {
     *(c->suspended = resize(NULL, 1, sizeof self)) = self;
     self = (struct thread){.id = self.id};
 }
 
-__attribute__((noinline)) static void take_scratch_back(struct call *c) {
+APART static void take_scratch_back(struct call *c) {
     free(self.draft.bytes), free(self.claims), free(self.statuses);
     self = *c->suspended;
     free(c->suspended);
@@ -72,7 +72,7 @@ static bool is_callback(void *caller, void *frame, bool profiled) {
     return (self.call->runs_callbacks && !profiled) || !is_beneath(caller);
 }
 
-__attribute__((noinline)) static bool begin(struct call *c, void *caller, void *frame, bool profiled) {
+APART static bool begin(struct call *c, void *caller, void *frame, bool profiled) {
     if (!LOAD(journal.on) || (self.call && !is_callback(caller, frame, profiled))) return false;
     /* Libraries build their file calls, even those that are only passed on, out of other calls. */
     if (KEY(frame) < KEY(invoked.frame) && !self.call && !strncmp(invoked.procedure->name, "File_", 5) && is_beneath(caller)) return false;
@@ -92,8 +92,13 @@ static inline int finish(struct call *c, int rc) {
 
 /* WRAP(Name, (parameters), (arguments)) { body } defines MPI_Name, and PMPI_Name too, which most
  * Fortran bindings call. The body has the call as `c`, and the function to pass it on to as `real`. */
-#define WRAP(name, parameters, arguments) \
-    __attribute__((noinline)) static int PASTE(on_, name)(struct call *, __typeof__(PASTE(PMPI_, name)) *, SPREAD parameters); \
+#define WRAP(name, parameters, arguments) WRAP_WITH((noinline), name, parameters, arguments)
+
+/* For the few calls whose latency people measure, all is inlined that is not kept APART. */
+#define WRAP_BUSY(name, parameters, arguments) WRAP_WITH((noinline, flatten), name, parameters, arguments)
+
+#define WRAP_WITH(attributes, name, parameters, arguments) \
+    __attribute__(attributes) static int PASTE(on_, name)(struct call *, __typeof__(PASTE(PMPI_, name)) *, SPREAD parameters); \
     ENTRY(PASTE(MPI_, name), name, false, parameters, arguments) \
     PROFILED(ENTRY(PASTE(PMPI_, name), name, true, parameters, arguments)) \
     static int PASTE(on_, name)(struct call *c, __typeof__(PASTE(PMPI_, name)) *real, SPREAD parameters)
@@ -139,7 +144,7 @@ static struct miss {
     int64_t *counters;
 } misses[1024];
 
-static struct miss *find_miss(const struct draft *d) {
+APART static struct miss *find_miss(const struct draft *d) {
     size_t count = sizeof misses / sizeof *misses, first = crc_update(0, d->bytes, d->size);
     for (size_t i = 0; i < 8; i++) {
         struct miss *m = &misses[(first + i) % count];

@@ -33,7 +33,7 @@ static void bind_in(struct table *table, uintptr_t key, struct comm value) {
 static void bind_comm(MPI_Comm handle, struct comm value) { bind_in(&comms, KEY(handle), value); }
 
 /* adopt_comm takes a communicator that an unmodelled call made. */
-static void adopt_comm(MPI_Comm handle) {
+APART static void adopt_comm(MPI_Comm handle) {
     if (handle != MPI_COMM_NULL) bind_comm(handle, (struct comm){.id = UNKNOWN_ID});
 }
 

@@ -18,7 +18,7 @@ static inline struct cell *cell_of(const struct table *t, uintptr_t key) {
 
 static inline void *table_get(const struct table *t, uintptr_t key) { return t->cells ? cell_of(t, key)->value : NULL; }
 
-static void table_set(struct table *t, uintptr_t key, void *value) {
+APART static void table_set(struct table *t, uintptr_t key, void *value) {
     if (t->count * 2 >= t->mask) {
         struct table old = *t;
         t->mask = old.cells ? old.mask * 2 + 1 : 63;

@@ -116,7 +116,7 @@ struct whereabouts {
 };
 
 /* Defining a block's callers takes the loader's lock, so the heap's is let go for that. */
-__attribute__((noinline)) static struct whereabouts whereabouts_of(const void *address) {
+APART static struct whereabouts whereabouts_of(const void *address) {
     lock_heap();
     struct heap_block *b = block_at(address);
     if (b && !b->frames) {
@@ -132,7 +132,7 @@ __attribute__((noinline)) static struct whereabouts whereabouts_of(const void *a
     return w;
 }
 
-__attribute__((noinline)) static void put_freed_block(struct draft *d, const void *address) {
+APART static void put_freed_block(struct draft *d, const void *address) {
     struct release found = {.size = 0};
     lock_heap();
     for (const struct release *r = heap.stale; !found.size && r < heap.stale + LOAD(heap.stale_count); r++)
@@ -155,7 +155,7 @@ static void put_block(struct draft *d, const void *address) {
     } else if (LOAD(heap.stale_count)) put_freed_block(d, address);
 }
 
-static void record_releases(void) {
+APART static void record_releases(void) {
     static struct release taken[sizeof heap.in_use / sizeof *heap.in_use];
     lock_heap();
     int count = heap.in_use_count;

@@ -107,7 +107,7 @@ static bool is_beneath(void *address) {
 
 /* A call goes on to the next tool that wraps its MPI_ name, if it came by that name, and
  * otherwise to whatever is next for its PMPI_ name. */
-static void *next_function(const char *pmpi_name, bool profiled) {
+APART static void *next_function(const char *pmpi_name, bool profiled) {
     void *own = library_symbol(pmpi_name + 1);
     void *next = profiled ? NULL : dlsym(RTLD_NEXT, pmpi_name + 1);
     if (!next || next == own) next = dlsym(RTLD_NEXT, pmpi_name);

@@ -47,7 +47,7 @@ static int open_in_dir(int flags, const char *prefix, int number) {
 }
 
 /* note leaves a message for `replay`, or failing that for the user. */
-__attribute__((format(printf, 1, 2))) static void note(const char *format, ...) {
+APART __attribute__((format(printf, 1, 2))) static void note(const char *format, ...) {
     char text[PATH_MAX + 512];
     va_list args;
     va_start(args, format);
@@ -68,7 +68,7 @@ static void note_unrecorded(const char *text) {
 static void set_flag(int flag) { __atomic_fetch_or(&journal.header->flags, flag, __ATOMIC_RELEASE); }
 
 /* end_recording lets the program go on unrecorded. */
-static void end_recording(const char *why) {
+APART static void end_recording(const char *why) {
     if (!LOAD(journal.on)) return;
     STORE(journal.on, false);
     set_flag(INCOMPLETE);
@@ -76,7 +76,7 @@ static void end_recording(const char *why) {
 }
 
 /* The recorder's tables are small beside the program's memory. Without them it cannot go on. */
-static void *resize(void *old, size_t count, size_t size) {
+APART static void *resize(void *old, size_t count, size_t size) {
     size_t bytes;
     void *memory = __builtin_mul_overflow(count, size, &bytes) ? NULL : realloc(old, bytes ? bytes : 1);
     if (!memory) {
@@ -99,7 +99,7 @@ static void *map_part(int64_t start, int64_t size) {
 
 static bool turn_over(size_t room);
 
-static bool move_window(size_t room) {
+APART static bool move_window(size_t room) {
     if (journal.half) return turn_over(room);
     int64_t page = sysconf(_SC_PAGESIZE), start = journal.header->used / page * page;
     int64_t size = (room / page + 2) * page + (start < WINDOW ? start : WINDOW);
@@ -130,14 +130,25 @@ static inline unsigned char *room_in(struct draft *d, size_t more) {
     return d->bytes + d->size;
 }
 
+/* put_varint may write up to ten bytes, whatever the number's length. */
 static inline unsigned char *put_varint(unsigned char *at, int64_t value) {
     uint64_t bits = (uint64_t)value << 1 ^ (uint64_t)(value >> 63);
-    for (; bits >= 0x80; bits >>= 7) *at++ = bits | 0x80;
-    *at++ = bits;
-    return at;
+    if (bits < 0x80) return *at = bits, at + 1;
+    if (__builtin_expect(bits >> 56, 0)) {
+        for (; bits >= 0x80; bits >>= 7) *at++ = bits | 0x80;
+        return *at = bits, at + 1;
+    }
+    /* Spread the bits seven to a byte, and mark all bytes but the last. */
+    bits = (bits & 0xfffffff) | (bits >> 28) << 32;
+    bits = (bits & UINT64_C(0x00003fff00003fff)) | (bits & UINT64_C(0x0fffc0000fffc000)) << 2;
+    bits = (bits & UINT64_C(0x007f007f007f007f)) | (bits & UINT64_C(0x3f803f803f803f80)) << 1;
+    int marked = (63 - __builtin_clzll(bits)) / 8;
+    bits = htole64(bits | UINT64_C(0x8080808080808080) >> (64 - 8 * marked));
+    memcpy(at, &bits, sizeof bits);
+    return at + marked + 1;
 }
 
-__attribute__((noinline)) static void put_long(struct draft *d, enum field key, int64_t value) {
+APART static void put_long(struct draft *d, enum field key, int64_t value) {
     unsigned char *at = room_in(d, 11);
     *at = key;
     d->size = put_varint(at + 1, value) - d->bytes;
@@ -149,7 +160,8 @@ static inline void put(struct draft *d, enum field key, int64_t value) {
         put_long(d, key, value);
         return;
     }
-    memcpy(d->bytes + size, (unsigned char[]){key, value << 1}, 2);
+    uint16_t both = htole16(key | value << 9); /* from an array of two bytes, the copy would stall */
+    memcpy(d->bytes + size, &both, sizeof both);
     d->size = size + 2;
 }
 
@@ -162,7 +174,7 @@ static void put_bytes(struct draft *d, enum field key, const void *bytes, size_t
 static void put_text(struct draft *d, enum field key, const char *text) { put_bytes(d, key, text, strlen(text)); }
 
 /* start_record writes all of a record but its end. It returns where that goes, or NULL once the recording has ended. */
-static unsigned char *start_record(enum record kind, int64_t time, int thread, const struct draft *d) {
+static inline unsigned char *start_record(enum record kind, int64_t time, int thread, const struct draft *d) {
     size_t room = d->size + 64;
     if (!journal.on || (journal.header->used + (int64_t)room > journal.window_end && !move_window(room))) return NULL;
     unsigned char *at = journal.window + (journal.header->used - journal.window_start);

@@ -1,18 +1,19 @@
 /* Reading the program's memory without crashing: a pointer may be wild, or a device's. */
 
-/* The kernel is asked about each page once. That holds even if the program takes SIGSEGV for itself. */
-static bool page_readable(uintptr_t address) {
-    static uintptr_t known[1 << 14];
-    uintptr_t page = address >> 12, *slot = &known[page % (sizeof known / sizeof *known)];
-    if (page == 0) return false;
-    if (*slot == page) return true;
+APART static bool is_page_readable(uintptr_t address) {
     char byte;
     struct iovec to = {&byte, 1}, from = {(void *)address, 1};
     int program_errno = errno;
     bool faults = process_vm_readv(journal.header->pid, &to, 1, &from, 1, 0) < 0 && errno == EFAULT;
     errno = program_errno;
-    if (!faults) *slot = page;
     return !faults;
+}
+
+/* The kernel is asked about each page once. That holds even if the program takes SIGSEGV for itself. */
+static inline bool page_readable(uintptr_t address) {
+    static uintptr_t known[1 << 14];
+    uintptr_t page = address >> 12, *slot = &known[page % (sizeof known / sizeof *known)];
+    return page && (*slot == page || (is_page_readable(address) && (*slot = page)));
 }
 
 static bool readable(const void *items, int64_t count, size_t width) {

@@ -21,7 +21,7 @@ static void take_run(struct walk *w, int64_t address, int64_t size) {
     w->left -= size;
 }
 
-static void take_items(struct walk *w, const struct type *t, int64_t address, int64_t count) {
+APART static void take_items(struct walk *w, const struct type *t, int64_t address, int64_t count) {
     if (!t->size || count <= 0) return;
     if (is_run(t, count)) {
         take_run(w, scaled(address, 1, t->start), scaled(0, count, t->size));
@@ -52,7 +52,8 @@ static int64_t digest_on(uint32_t so_far, const struct buffer *b, int64_t bytes,
     }
     struct walk w = {bytes, ~so_far, copy};
     on_fault = &escape;
-    take_items(&w, b->type, KEY(b->address), b->count);
+    if (!copy && is_run(b->type, b->count)) w.crc = crc_update(w.crc, (const unsigned char *)scaled(KEY(b->address), 1, b->type->start), bytes);
+    else take_items(&w, b->type, KEY(b->address), b->count);
     on_fault = NULL;
     return (uint32_t)~w.crc;
 }
@@ -63,12 +64,17 @@ static void put_digest(struct draft *d, int64_t value) {
     if (value >= 0) put(d, F_DIGEST, value);
 }
 
-static void put_payload(struct draft *d, const struct buffer *b, int64_t bytes) {
-    unsigned char *copy = journal.header->payload == PAYLOAD_FULL && bytes > 0 && bytes <= LARGEST_KEPT ? malloc(bytes) : NULL;
+APART static void put_kept_payload(struct draft *d, const struct buffer *b, int64_t bytes) {
+    unsigned char *copy = bytes > 0 && bytes <= LARGEST_KEPT ? malloc(bytes) : NULL;
     int64_t value = digest(b, bytes, copy);
     put_digest(d, value);
     if (copy && value >= 0) put_bytes(d, F_DATA, copy, bytes);
     free(copy);
+}
+
+static void put_payload(struct draft *d, const struct buffer *b, int64_t bytes) {
+    if (journal.header->payload == PAYLOAD_FULL) put_kept_payload(d, b, bytes);
+    else put_digest(d, digest(b, bytes, NULL));
 }
 
 /* A region is the blocks of one side of a collective, in the order of its peers. */
@@ -110,7 +116,7 @@ static int64_t digest_blocks(const struct region *r, struct draft *d) {
     return all;
 }
 
-static void release_carried(struct carried *k) {
+APART static void release_carried(struct carried *k) {
     for (int i = 0; i < k->out.count; i++) release_type(k->out.blocks[i].type);
     for (int i = 0; i < k->in.count; i++) release_type(k->in.blocks[i].type);
     free(k->out.blocks), free(k->in.blocks), free(k);

@@ -21,14 +21,14 @@ static void start_plan(int rank) {
     close(fd);
 }
 
-static void run_free(int why, int64_t index) {
+APART static void run_free(int why, int64_t index) {
     if (!plan.next) return;
     plan.next = NULL;
     journal.header->left_at = index;
     STORE(journal.header->left, why);
 }
 
-static bool is_step(const struct step *s, const struct call *c, int requests) {
+APART static bool is_step(const struct step *s, const struct call *c, int requests) {
     return s->call == c->name && s->requests == requests &&
            s->send_peer == c->envelopes[SEND_SIDE][0] && s->send_tag == c->envelopes[SEND_SIDE][1] &&
            s->recv_peer == c->envelopes[RECV_SIDE][0] && s->recv_tag == c->envelopes[RECV_SIDE][1];
@@ -36,7 +36,7 @@ static bool is_step(const struct step *s, const struct call *c, int requests) {
 
 /* stalled is asked while a call waits for the trace's choice. The launcher
  * sees all ranks, and makes a file when none of them can move. */
-static bool stalled(int64_t *next_look) {
+APART static bool stalled(int64_t *next_look) {
     enum { PATIENCE = 100 * 1000 * 1000 };
     int64_t time = now();
     sched_yield();
@@ -47,15 +47,14 @@ static bool stalled(int64_t *next_look) {
     return fd >= 0 && !close(fd);
 }
 
-static void pause_a_second(void) {
+APART static void pause_a_second(void) {
     for (int tenths = 0; tenths < 11; tenths++) usleep(100 * 1000), journal.header->progress = now();
     plan.pause_at = 0;
 }
 
-/* follow gives a described call its step. It returns false for a poll that is to fail. Timing decides
+/* follow_plan gives a described call its step. It returns false for a poll that is to fail. Timing decides
  * how many polls a program makes, so one that the trace does not have fails too, until the job stalls on that. */
-static bool follow(struct call *c, int requests) {
-    if (!plan.next) return true;
+APART static bool follow_plan(struct call *c, int requests) {
     const struct step *s = (const struct step *)plan.next;
     if (plan.pause_at && plan.next != plan.end && s->index >= plan.pause_at) pause_a_second();
     if (plan.next == plan.end) {
@@ -76,6 +75,8 @@ static bool follow(struct call *c, int requests) {
     return true;
 }
 
+static inline bool follow(struct call *c, int requests) { return !plan.next || follow_plan(c, requests); }
+
 static const struct pin *pin_at(const struct call *c, int index) {
     for (int64_t i = 0; c->step && i < c->step->pin_count; i++)
         if (c->step->pins[i].index == index) return &c->step->pins[i];
@@ -88,7 +89,7 @@ static void drive_library(void) {
     MPI(Iprobe)(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
 }
 
-static void release(struct call *c) {
+APART static void release(struct call *c) {
     lock();
     run_free(LEFT_AT_STALL, c->step ? c->step->index : plan.last_index);
     unlock();

@@ -101,7 +101,7 @@ static int take_script_sites(int *ids) {
 }
 
 /* put_script is called without the recorder's lock, which a thread that has the interpreter's may be waiting for. */
-__attribute__((noinline)) static void put_script(struct draft *d, bool from_mpi4py) {
+APART static void put_script(struct draft *d, bool from_mpi4py) {
     static bool watches;
     int ids[MOST_SCRIPT_FRAMES], program_errno = errno;
     object raised[3];

@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #define OMPI_OMIT_MPI1_COMPAT_DECLS 0
 #include <dlfcn.h>
+#include <endian.h>
 #include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
@@ -39,6 +40,7 @@
 #include "hooks.h"
 #include "numbers.h" /* written by numbers.go: the numbers of calls, errors and operators, and what the table says of a call */
 
+#define APART __attribute__((noinline))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
 #include "library.c"

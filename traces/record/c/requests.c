@@ -41,7 +41,7 @@ static void place(struct request *r) {
     r->placed = true;
 }
 
-static struct request *put_new_request(struct call *c, const MPI_Request *variable, enum request_kind kind) {
+APART static struct request *put_new_request(struct call *c, const MPI_Request *variable, enum request_kind kind) {
     if (c->rc != MPI_SUCCESS) return NULL;
     struct request *r = spare_requests ? spare_requests : resize(NULL, 1, sizeof *r);
     if (spare_requests) spare_requests = r->newer;

@@ -73,7 +73,7 @@ static void put_place(struct site *site, const struct place *place) {
     if (place->build_id) put_bytes(&definition, F_BUILD_ID, place->build_id, place->build_id_size);
 }
 
-__attribute__((noinline)) static struct site *define_site(void *return_address) {
+APART static struct site *define_site(void *return_address) {
     struct site *site = zeroed(1, sizeof *site);
     table_set(&sites, KEY(return_address), site);
     /* One byte back is within the call instruction, and so on its line. */

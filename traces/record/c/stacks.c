@@ -116,7 +116,7 @@ static struct stack define_stack(const struct unwound *u, int count, struct stac
     return stack;
 }
 
-__attribute__((noinline)) static struct stack learn_stack(void *caller, void *frame) {
+APART static struct stack learn_stack(void *caller, void *frame) {
     static struct unwound u;
     struct stack stack = {.site = site_at(caller)->id, .from_mpi4py = site_at(caller)->in_mpi4py};
     if (stacks.count > MOST_NODES - 4 * MOST_CALLERS) {

@@ -119,7 +119,7 @@ static struct runs *lock_own_runs(void) {
 
 static void unlock_own_runs(void) { __atomic_clear(&own_runs->locked, __ATOMIC_RELEASE), in_runs = false; }
 
-__attribute__((noinline)) static void break_run(uintptr_t address, size_t size, int kind, void *caller) {
+APART static void break_run(uintptr_t address, size_t size, int kind, void *caller) {
     struct runs *t = lock_own_runs();
     if (!t) return;
     struct open_run *o = &t->open[slot_of(caller)];
@@ -163,7 +163,7 @@ const struct hooks *rndv_hooks_1(void) {
     return &watches.hooks;
 }
 
-static void record_runs(struct runs *t) {
+APART static void record_runs(struct runs *t) {
     static struct draft touches;
     enum { RECORD_SIZE = 1024 };
     spin_on(&t->locked);

@@ -44,7 +44,7 @@ static bool has_come(int64_t ticket) {
     return turns.used >= ticket;
 }
 
-static void take_turn(struct call *c) {
+APART static void take_turn(struct call *c) {
     if (c->turn == TURN_UNLOCK) return;
     const struct pin *pin = pin_at(c, 0);
     int64_t ticket = pin ? pin->source : c->step ? 0 : turns.planned, next_look = 0;
@@ -59,7 +59,7 @@ static void take_turn(struct call *c) {
 }
 
 /* end_turn returns the time at which the call is to have ended. */
-static int64_t end_turn(struct call *c, int rc) {
+APART static int64_t end_turn(struct call *c, int rc) {
     int program_errno = errno;
     bool locks = c->turn == TURN_SHARED || c->turn == TURN_EXCLUSIVE;
     if (rc == MPI_SUCCESS && c->turn_target != MPI_PROC_NULL) {

@@ -28,8 +28,13 @@ static struct type *retain_type(struct type *t) {
     return t;
 }
 
-static void release_type(struct type *t) {
-    if (!t || --t->references) return;
+static void free_type(struct type *t);
+
+static inline void release_type(struct type *t) {
+    if (t && !--t->references) free_type(t);
+}
+
+APART static void free_type(struct type *t) {
     for (int64_t i = 0; t->olds && i < t->blocks; i++) release_type(t->olds[i]);
     release_type(t->old);
     if (t->id >= 0) return_number(&type_ids, t->id);
@@ -90,7 +95,7 @@ static struct type *define_type(struct type *t, MPI_Datatype handle) {
     return t;
 }
 
-static struct type *define_leaf(const char *name, MPI_Datatype handle) {
+APART static struct type *define_leaf(const char *name, MPI_Datatype handle) {
     MPI_Count size = 0;
     MPI(Type_size_x)(handle, &size);
     struct type *t = new_run(size);
@@ -143,7 +148,7 @@ static struct type_handle *adopt_type(MPI_Datatype handle, struct type *layout) 
 }
 
 /* valid_type is for a handle that the library has just accepted. */
-static struct type *valid_type(MPI_Datatype handle) { return adopt_type(handle, NULL)->type; }
+APART static struct type *valid_type(MPI_Datatype handle) { return adopt_type(handle, NULL)->type; }
 
 /* Drafting a constructor's arguments, in MPI's order. */
 

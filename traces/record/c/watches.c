@@ -63,7 +63,7 @@ static void watch_buffer(struct watch **chain, const struct buffer *b, bool writ
     watch_range(chain, first < last ? first : last, scaled(first < last ? last : first, 1, b->type->true_extent), written, key);
 }
 
-static void watch_sides(struct watch **chain, const struct buffer sides[2], intptr_t key) {
+APART static void watch_sides(struct watch **chain, const struct buffer sides[2], intptr_t key) {
     watch_buffer(chain, &sides[SEND_SIDE], false, key), watch_buffer(chain, &sides[RECV_SIDE], true, key);
 }
 

@@ -16,7 +16,7 @@ static struct {
 } allocator;
 
 /* Older loaders allocate within dlsym, and make do without. */
-__attribute__((noinline)) static bool find_allocator(void) {
+APART static bool find_allocator(void) {
     if (allocator.finding) return false;
     allocator.finding = true;
     ALLOCATORS(FIND)
@@ -64,7 +64,7 @@ static void note_release_in_use(const struct heap_block *b, void *caller) {
 }
 
 /* end_block reports whether MPI is using the block. `caller` is NULL where the program is not to blame. */
-__attribute__((noinline)) static bool end_block(void *start, void *caller, bool holds_back) {
+APART static bool end_block(void *start, void *caller, bool holds_back) {
     if (!heap.on || in_heap) return false;
     lock_heap();
     struct heap_block **link = link_to(KEY(start), KEY(start) + 1), *b = *link && (*link)->start == KEY(start) ? unlink_block(link) : NULL;
@@ -83,7 +83,7 @@ __attribute__((noinline)) static bool end_block(void *start, void *caller, bool 
 
 #define CALLER __builtin_return_address(0)
 
-__attribute__((noinline)) static void *noted_malloc(size_t size, void *caller) {
+APART static void *noted_malloc(size_t size, void *caller) {
     return HAS(malloc) ? note_block(allocator.malloc(size), size, caller) : NULL;
 }
 
@@ -96,7 +96,7 @@ void *calloc(size_t count, size_t size) {
 }
 
 /* The library may yet write to a block that is in use. It is kept from the allocator until then, so that the finding is not lost in a crash. */
-__attribute__((noinline)) static void noted_free(void *start, void *caller) {
+APART static void noted_free(void *start, void *caller) {
     if (start && !end_block(start, is_programs_own() ? caller : NULL, true) && HAS(free)) allocator.free(start);
 }
 
@@ -105,7 +105,7 @@ void free(void *start) {
     else noted_free(start, CALLER);
 }
 
-__attribute__((noinline)) static void *realloc_known(void *old, size_t size, void *caller) {
+APART static void *realloc_known(void *old, size_t size, void *caller) {
     /* Once it has moved, another thread may be given the old block, and must find the heap locked. */
     lock_heap();
     void *start = allocator.realloc(old, size);

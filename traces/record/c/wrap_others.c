@@ -43,7 +43,7 @@ static int record_new_handle(struct call *c, const struct procedure *p, void *re
 #define KNOWN_NEXT(name) NULL
 #endif
 
-__attribute__((noinline)) static word pass_on(struct procedure *p, void *real, bool profiled, const word *words, void *caller, void *frame) {
+APART static word pass_on(struct procedure *p, void *real, bool profiled, const word *words, void *caller, void *frame) {
 #ifndef RNDV_LINKED
     if (!(real = LOAD(p->next[profiled]))) {
         char symbol[80];

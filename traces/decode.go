@@ -87,6 +87,7 @@ type decoder struct {
 	repeats     repeats
 
 	requests  []RequestID
+	listed    []RequestID // the last long list
 	results   []Result
 	numbers   []int64
 	types     []TypeID
@@ -98,6 +99,7 @@ type decoder struct {
 
 func (d *decoder) reset(events []byte, count uint32) {
 	d.tail, d.clock, d.inLoop = scanner{b: events}, 0, count >= worthRepeats
+	d.listed = d.listed[:0]
 	d.repeats.reset()
 }
 
@@ -161,6 +163,8 @@ func (d *decoder) common(e *Event) uint64 {
 	if mask&hasRequests != 0 {
 		d.requests = d.requests[:0]
 		e.Requests = scanInts(s, &d.requests)
+	} else if mask&editsRequests != 0 {
+		d.readLongList(e)
 	}
 	if mask&hasResults != 0 {
 		d.readResults(e)
@@ -310,6 +314,9 @@ func (d *decoder) uncommon(e *Event, mask uint64) {
 	}
 	if mask&hasMemory != 0 {
 		d.readMemory(e)
+	}
+	if mask&editsRequests != 0 {
+		d.readEdits(e)
 	}
 }
 

@@ -31,6 +31,7 @@ const (
 	hasExtra
 	hasCaller
 	hasMemory
+	editsRequests // in place of hasRequests
 	shapeBitsEnd
 )
 
@@ -165,6 +166,8 @@ func (c *encoder) encode(e *Event, mask uint64) {
 	}
 	if mask&hasRequests != 0 {
 		c.shape = appendInts(c.shape, e.Requests)
+	} else if mask&editsRequests != 0 {
+		c.shape = appendInt(c.shape, len(e.Requests))
 	}
 	if mask&hasResults != 0 {
 		c.shape = appendInt(c.shape, len(e.Results))

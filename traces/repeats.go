@@ -100,7 +100,7 @@ func (s *repeats) find(at int) *repeat {
 func (s *repeats) add(e *Event, mask uint64, at, rest int) {
 	const mostListed = 4096
 	if len(s.list) > math.MaxUint8 || max(at, rest) > math.MaxUint16 || e.Send.hasLists() || e.Recv.hasLists() ||
-		max(len(s.requests)+len(e.Requests), len(s.results)+len(e.Results)) > mostListed {
+		mask&editsRequests != 0 || max(len(s.requests)+len(e.Requests), len(s.results)+len(e.Results)) > mostListed {
 		return
 	}
 	if s.byPlace == nil {

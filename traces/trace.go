@@ -63,19 +63,19 @@ func (t *Trace) Process(rank WorldRank) Process {
 
 // Cursor walks one rank's events in order.
 type Cursor struct {
-	trace    *Trace
-	rank     WorldRank
-	chunks   []chunk
-	left     uint32 // events of the current chunk
-	index    int64
-	err      error
-	body     []byte
-	near     []placedOutcome // of the current chunk
-	nearAt   int
-	late     []placedOutcome
-	joined   []Outcome
-	decoder  decoder
-	event    Event
+	trace   *Trace
+	rank    WorldRank
+	chunks  []chunk
+	left    uint32 // events of the current chunk
+	index   int64
+	err     error
+	body    []byte
+	near    []placedOutcome // of the current chunk
+	nearAt  int
+	late    []placedOutcome
+	joined  []Outcome
+	decoder decoder
+	event   Event
 }
 
 // Cursor returns a cursor before a rank's first event.

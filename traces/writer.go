@@ -39,6 +39,7 @@ type rankWriter struct {
 	count    int64
 	clock    Time
 	features Features
+	listed   []RequestID // the last long list
 	repeats  repeats
 	outcomes outcomeTracker
 }
@@ -149,7 +150,8 @@ func (w *Writer) Write(rank WorldRank, e *Event) {
 		w.encode(r, e, mask)
 	}
 	r.count++
-	if len(r.events) >= w.chunkSize {
+	// A chunk begins with a long list in full, and then has to be worth that.
+	if len(r.events) >= w.chunkSize+16*len(r.listed) {
 		w.flush(rank)
 	}
 }
@@ -162,12 +164,19 @@ func (w *Writer) encode(r *rankWriter, e *Event, mask uint64) {
 		w.markObject(e)
 	}
 	r.features |= e.features()
+	if e.hasLongList() {
+		mask = mask&^hasRequests | editsRequests
+	}
 	w.encoder.encode(e, mask)
 	at := r.appendShape(w.encoder.shape, w.chunkSize/32)
 	if at != 0 && r.first+r.count >= worthRepeats && r.repeats.find(at) == nil {
 		r.repeats.add(e, mask, at, 0)
 	}
 	r.events = append(appendTail(r.events, e, mask, &r.clock), w.encoder.tail...)
+	if mask&editsRequests != 0 {
+		r.events = appendEdits(r.events, r.listed, e.Requests)
+		r.listed = append(r.listed[:0], e.Requests...)
+	}
 }
 
 func (w *Writer) rank(rank WorldRank) *rankWriter {
@@ -211,7 +220,9 @@ func (r *rankWriter) appendShape(shape []byte, mostSlots int) int {
 		return int(*slot)
 	}
 	r.events = appendInt(append(r.events, 0), len(shape))
-	*slot, r.stored = uint16(len(r.events)), r.stored+1
+	if len(r.events) <= math.MaxUint16 {
+		*slot, r.stored = uint16(len(r.events)), r.stored+1
+	}
 	r.events = append(r.events, shape...)
 	return 0
 }
@@ -246,7 +257,7 @@ func (w *Writer) flush(rank WorldRank) {
 	}
 	clear(r.shapes)
 	r.repeats.reset()
-	r.events, r.outcomes.found = r.events[:0], outcomes[:0]
+	r.events, r.listed, r.outcomes.found = r.events[:0], r.listed[:0], outcomes[:0]
 	r.first, r.count, r.clock, r.features, r.stored = r.first+r.count, 0, 0, 0, 0
 }
 

@@ -239,10 +239,17 @@ func (c *checker) completeRequests(r *rank, e *traces.Event) {
 			}
 		}
 	}
-	for _, id := range e.Requests {
+	finish := func(id traces.RequestID) {
 		if o := r.requests.Get(int32(id)).op; o != nil && o.interest == awaited {
 			c.finishRequest(r, e, id)
 		}
+	}
+	if len(e.Results) == 1 && !completesAll(e) { // a loop of wait-anys must not look at every request in each
+		finish(e.Requests[e.Results[0].Index])
+		return
+	}
+	for _, id := range e.Requests {
+		finish(id)
 	}
 }
 

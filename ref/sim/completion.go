@@ -45,7 +45,7 @@ func (r *rank) beginCompletion(e *traces.Event) {
 	if e.Call.Chooses() {
 		chosen = r.recordedChoice(e)
 	}
-	if chosen > 0 && !r.machine.free {
+	if r.awaitsAny = chosen == 0 || r.machine.free; !r.awaitsAny {
 		for i := range e.Results {
 			if q := r.recordedRequest(e, i); q != nil {
 				q.await()
@@ -76,8 +76,8 @@ func (r *rank) collect() {
 		r.collectChosen()
 	default:
 		r.collectDone()
+		r.stopAwaiting()
 	}
-	r.stopAwaiting()
 	for i := range r.reply.results {
 		if class := r.reply.results[i].Error; class != traces.Success {
 			r.reply.err = class
@@ -94,9 +94,13 @@ func returnsSeveral(c traces.Call) bool {
 
 func (r *rank) stopAwaiting() {
 	for _, id := range r.call.Requests {
-		if q := r.request(id); q != nil && q.waiter == r.thread {
-			q.waiter = nil
-		}
+		r.stopAwaitingOne(id)
+	}
+}
+
+func (r *rank) stopAwaitingOne(id traces.RequestID) {
+	if q := r.request(id); q != nil && q.waiter == r.thread {
+		q.waiter = nil
 	}
 }
 
@@ -162,6 +166,12 @@ func (r *rank) collectChosen() {
 				late = append(late, e.Requests[at])
 			}
 		}
+	}
+	if len(late) == 0 && !r.awaitsAny {
+		for i := range e.Results { // a loop of wait-anys must not look at every request in each
+			r.stopAwaitingOne(e.Requests[e.Results[i].Index])
+		}
+		return
 	}
 	for i, id := range e.Requests {
 		if q := r.activeRequest(id); len(late) > 0 && q != nil && q.done() {

@@ -18,7 +18,8 @@ const readAhead = 256
 // A thread is one call under way.
 type thread struct {
 	waitingFor condition
-	missing    int // completions until the call can return
+	awaitsAny  bool // of its requests, and not only those that the trace reports
+	missing    int  // completions until the call can return
 
 	call    *traces.Event
 	index   int32 // of call, in the input

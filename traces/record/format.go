@@ -175,6 +175,10 @@ const (
 	fSegment
 	fSeparate
 	fTouch
+	fNewShape
+	fShape
+	fListed
+	fListPlace
 )
 
 var errDamaged = errors.New("the file is damaged")

@@ -25,6 +25,7 @@ type rankReader struct {
 	types  map[int64]traces.TypeID
 	comms  map[int64]traces.CommID
 	past   excerpt.Past
+	abbreviations
 
 	summarizing bool    // the summary of the past is being read
 	open        []*call // entered and not left, oldest first
@@ -48,6 +49,8 @@ type call struct {
 	newComm, identity int64
 	group, remote     []traces.WorldRank
 	startsPayloads    bool
+	editsList         bool
+	listPlace         int
 	stack             *stack
 	script            []traces.SiteID // its frames of Python
 	memory            traces.Memory
@@ -59,7 +62,7 @@ func newRankReader(records *io.SectionReader, h *rankHeader, epoch int64, shared
 	offset := traces.Time(h.Epoch - epoch)
 	return &rankReader{
 		scanner: newScanner(records, int32(shared.ranks)), rank: traces.WorldRank(h.Rank), clock: offset, offset: offset,
-		wentOn: h.Flags&incomplete != 0, shared: shared,
+		wentOn: h.Flags&incomplete != 0, shared: shared, abbreviations: abbreviations{shapes: map[int64][]fieldValue{}},
 		sites: map[int64]rankSite{}, stacks: map[int64]*stack{}, types: map[int64]traces.TypeID{}, summarizing: h.Turns > 2,
 		comms: map[int64]traces.CommID{0: shared.world(h), 1: traces.Self, int64(traces.UnknownComm): traces.UnknownComm},
 	}
@@ -161,6 +164,9 @@ func (r *rankReader) enter(thread int32) {
 func (r *rankReader) leave(c *call) {
 	c.Duration, c.Stack = r.clock-c.Start, nil
 	r.readFields(c)
+	if c.editsList && c.Misses == 0 {
+		r.listed = append(r.listed[:0], c.Requests...)
+	}
 	if c.newComm == int64(traces.UnknownComm) {
 		c.NewComm = traces.UnknownComm
 	} else if c.newComm >= 0 && r.err == nil {
@@ -173,54 +179,65 @@ func (r *rankReader) leave(c *call) {
 }
 
 func (r *rankReader) readFields(c *call) {
+	r.current = r.current[:0]
+	freed := false
 	for key, value := r.field(); key != fEnd; key, value = r.field() {
-		switch {
-		case key <= fMisses:
-			r.setCallField(c, key, value)
-		case key >= fFrames:
-			r.setMemoryField(c, key, value)
-		case key == fIdentity:
-			c.identity = value
-		case key == fCaller:
-			r.noteCaller(c, r.siteID(value))
-		case key == fModified && c.result != nil:
-			c.result.Modified = true
-		case key == fIgnored && c.result != nil:
-			c.result.Ignored = true
-		case key >= fExtraTarget && key < fModified:
-			r.setExtraField(c, key, value)
-		case key == fTopology:
-			c.Neighbors = &traces.Neighborhood{Cartesian: value == 2}
-		case key == fInNeighbor && c.Neighbors != nil:
-			c.Neighbors.Sources = append(c.Neighbors.Sources, traces.CommRank(value))
-		case key == fOutNeighbor && c.Neighbors != nil:
-			c.Neighbors.Destinations = append(c.Neighbors.Destinations, traces.CommRank(value))
-		case key >= fTarget && c.Access != nil:
-			r.setAccessField(c, key, value)
-		case key == fSide:
-			c.side = &c.Send
-			if value != 0 {
-				c.side = &c.Recv
-			}
-			c.payload = &c.side.Payload
-		case key < fStarted && c.side != nil:
-			r.setSideField(c.side, key, value)
-		case key == fStarted:
-			c.Started = append(c.Started, traces.Payload{})
-			c.payload = &c.Started[len(c.Started)-1]
-		case key == fResult && value >= 0 && value < int64(max(len(c.Requests), 1)):
-			c.Results = append(c.Results, traces.Result{Index: int32(value)})
-			c.result = &c.Results[len(c.Results)-1]
-			c.payload = &c.result.Payload
-		case key > fResult && key < fDigest && c.result != nil:
-			setResultField(c.result, key, value)
-		case key == fDigest && c.payload != nil:
-			c.payload.Digest, c.payload.HasDigest, c.startsPayloads = uint32(value), true, true
-		case key == fData && c.payload != nil:
-			c.payload.Data = r.bytes(value)
-		default:
-			r.fail()
+		if freed = freed || key == fFreedBlock; isOfShape(key, freed) && len(r.current) < mostShapeFields {
+			r.current = append(r.current, fieldValue{key, value})
 		}
+		r.setField(c, key, value)
+	}
+}
+
+func (r *rankReader) setField(c *call, key field, value int64) {
+	switch {
+	case key <= fMisses:
+		r.setCallField(c, key, value)
+	case key >= fNewShape:
+		r.expand(c, key, value)
+	case key >= fFrames:
+		r.setMemoryField(c, key, value)
+	case key == fIdentity:
+		c.identity = value
+	case key == fCaller:
+		r.noteCaller(c, r.siteID(value))
+	case key == fModified && c.result != nil:
+		c.result.Modified = true
+	case key == fIgnored && c.result != nil:
+		c.result.Ignored = true
+	case key >= fExtraTarget && key < fModified:
+		r.setExtraField(c, key, value)
+	case key == fTopology:
+		c.Neighbors = &traces.Neighborhood{Cartesian: value == 2}
+	case key == fInNeighbor && c.Neighbors != nil:
+		c.Neighbors.Sources = append(c.Neighbors.Sources, traces.CommRank(value))
+	case key == fOutNeighbor && c.Neighbors != nil:
+		c.Neighbors.Destinations = append(c.Neighbors.Destinations, traces.CommRank(value))
+	case key >= fTarget && c.Access != nil:
+		r.setAccessField(c, key, value)
+	case key == fSide:
+		c.side = &c.Send
+		if value != 0 {
+			c.side = &c.Recv
+		}
+		c.payload = &c.side.Payload
+	case key < fStarted && c.side != nil:
+		r.setSideField(c.side, key, value)
+	case key == fStarted:
+		c.Started = append(c.Started, traces.Payload{})
+		c.payload = &c.Started[len(c.Started)-1]
+	case key == fResult && value >= 0 && value < int64(max(len(c.Requests), 1)):
+		c.Results = append(c.Results, traces.Result{Index: int32(value)})
+		c.result = &c.Results[len(c.Results)-1]
+		c.payload = &c.result.Payload
+	case key > fResult && key < fDigest && c.result != nil:
+		setResultField(c.result, key, value)
+	case key == fDigest && c.payload != nil:
+		c.payload.Digest, c.payload.HasDigest, c.startsPayloads = uint32(value), true, true
+	case key == fData && c.payload != nil:
+		c.payload.Data = r.bytes(value)
+	default:
+		r.fail()
 	}
 }
 
@@ -254,7 +271,7 @@ func (r *rankReader) setCallField(c *call, key field, value int64) {
 	case fOvertaking:
 		c.Overtaking = true
 	case fRequest:
-		c.Requests = append(c.Requests, traces.RequestID(value))
+		c.listRequest(traces.RequestID(value))
 	case fNewRequest:
 		c.Request = traces.RequestID(value)
 	case fMessage:

@@ -11,7 +11,7 @@ struct call {
     void *caller, *frame;
     struct draft *draft;
     int name, rc;
-    bool polls, joins_jobs;
+    bool polls, joins_jobs, edits_list;
     bool runs_callbacks; /* the library calls the program here, and does not call its own MPI_ names */
     int64_t start, end;
     struct comm *comm;
@@ -121,17 +121,22 @@ static inline int finish(struct call *c, int rc) {
 
 static inline void record_touches(void);
 
-static void describe(struct call *c, int name) {
+static struct stack begin_describing(struct call *c, int name) {
     lock();
     if (!self.id && (self.id = ++thread_count) == 1) journal.caller = pthread_self(), journal.caller_id = syscall(SYS_gettid);
     if (!self.draft.bytes) pthread_setspecific(thread_end, &self);
     c->name = name;
     c->draft->size = 0;
-    put(c->draft, F_CALL, name);
-    struct stack stack = stack_at(c->caller, c->frame);
+    return stack_at(c->caller, c->frame);
+}
+
+static void put_call(struct call *c, struct stack stack) {
+    put(c->draft, F_CALL, c->name);
     put(c->draft, F_SITE, stack.site), put(c->draft, F_FRAMES, stack.id);
     if (stack.scripted) unlock(), put_script(c->draft, stack.from_mpi4py), lock();
 }
+
+static void describe(struct call *c, int name) { put_call(c, begin_describing(c, name)); }
 
 /* name_call gives the event a procedure's own name, where several procedures are one call of the event model. */
 static void name_call(struct call *c, const char *name) { put_text(c->draft, F_NAME, name); }

@@ -43,14 +43,18 @@ static void start_comms(int rank, int size) {
     bind_comm(MPI_COMM_SELF, (struct comm){.id = take_number(&comm_ids), .size = 1, .peers = 1, .identity = 1});
 }
 
-static void describe_on(struct call *c, int name, MPI_Comm handle) {
+static void find_comm(struct call *c, MPI_Comm handle) {
     static struct comm stranger = {.id = NULL_ID};
-    describe(c, name);
     c->comm = table_get(&comms, KEY(handle)), c->comm_handle = handle;
     if ((c->strange_comm = !c->comm)) c->comm = &stranger;
     c->degrees[SEND_SIDE] = c->degrees[RECV_SIDE] = c->comm->peers;
+}
+
+static void put_comm(struct call *c) {
     if (c->comm->id) put(c->draft, F_COMM, c->comm->id);
 }
+
+static void describe_on(struct call *c, int name, MPI_Comm handle) { describe(c, name), find_comm(c, handle), put_comm(c); }
 
 static uint64_t mix(uint64_t a, uint64_t b) {
     uint64_t h = (a + 1) * UINT64_C(0x9e3779b97f4a7c15) + b;

@@ -72,7 +72,12 @@ enum field {
     /* The heap block of a side, or of a window, by the R_FRAMES that allocated it or freed it. */
     F_BLOCK, F_FREED_BLOCK, F_BLOCK_OFFSET, F_BLOCK_SIZE,
     F_SEGMENT, F_SEPARATE, /* of a new window */
-    F_TOUCH /* begins each of an R_TOUCHES, which belongs to the next call to return */
+    F_TOUCH, /* begins each of an R_TOUCHES, which belongs to the next call to return */
+    /* F_NEW_SHAPE gives a slot the fields before it, those of a freed block aside. F_SHAPE stands for them. */
+    F_NEW_SHAPE, F_SHAPE,
+    /* F_LISTED stands for so many requests of the last such call that returned and was no failed poll.
+     * The F_REQUESTs after it replace or add to those, from the first on, or from an F_LIST_PLACE. */
+    F_LISTED, F_LIST_PLACE
 };
 
 enum { SEND_SIDE, RECV_SIDE };

@@ -144,15 +144,19 @@ APART static void put_freed_block(struct draft *d, const void *address) {
 }
 
 /* A loop asks for the same few buffers, so the answers are kept, under the recorder's lock. */
-static void put_block(struct draft *d, const void *address) {
-    static struct whereabouts answers[61];
-    if (!heap.on) return;
-    struct whereabouts *w = &answers[KEY(address) % 61];
+static const struct whereabouts *find_block(const void *address) {
+    static struct whereabouts answers[64], nowhere;
+    if (!heap.on) return &nowhere;
+    struct whereabouts *w = &answers[KEY(address) * UINT64_C(0x9e3779b97f4a7c15) >> 58];
     if (w->address != address || w->changes != LOAD(heap.changes)) *w = whereabouts_of(address);
-    if (w->size) {
-        heap.made[w->kind] = 0;
-        put(d, F_BLOCK, w->frames), put(d, F_BLOCK_OFFSET, KEY(address) - w->start), put(d, F_BLOCK_SIZE, w->size);
-    } else if (LOAD(heap.stale_count)) put_freed_block(d, address);
+    if (w->size) heap.made[w->kind] = 0;
+    return w;
+}
+
+static void put_block(struct draft *d, const void *address) {
+    const struct whereabouts *w = find_block(address);
+    if (w->size) put(d, F_BLOCK, w->frames), put(d, F_BLOCK_OFFSET, KEY(address) - w->start), put(d, F_BLOCK_SIZE, w->size);
+    else if (heap.on && LOAD(heap.stale_count)) put_freed_block(d, address);
 }
 
 APART static void record_releases(void) {

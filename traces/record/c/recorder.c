@@ -65,6 +65,7 @@
 #include "relaxed.c"
 #include "requests.c"
 #include "transfers.c"
+#include "abbreviations.c"
 #include "probes.c"
 #include "collectives.c"
 #include "objects.c"

@@ -110,6 +110,7 @@ static void settle(struct request *r) {
 struct claim {
     struct request *request; /* NULL for a null or an unknown one */
     MPI_Request handle;
+    int id;
     bool unknown;
     bool hidden; /* a rerun gives the library another handle in its place */
 };
@@ -147,6 +148,27 @@ static int contended_id(MPI_Request handle) {
     return r && !r->was_shared && thread_count > 1 && !LOAD(has_foreign_requests) ? r->id : UNKNOWN_ID;
 }
 
+/* A loop of wait-anys gives each call nearly the requests of the one before, so a long list is written as edits. */
+static struct {
+    int *ids;
+    int count;
+} listed;
+
+static void put_claims(struct call *c, int count) {
+    enum { LONG_LIST = 64 };
+    if ((c->edits_list = count >= LONG_LIST && chooses(c->name) && !journal.half && thread_count == 1 && !c->outer)) put(c->draft, F_LISTED, count);
+    for (int i = 0, known = c->edits_list ? listed.count : 0, place = 0; i < count; i++) {
+        if (i < known && listed.ids[i] == self.claims[i].id) continue;
+        if (i != place) put(c->draft, F_LIST_PLACE, i);
+        put(c->draft, F_REQUEST, self.claims[i].id), place = i + 1;
+    }
+}
+
+static void keep_list(int count) {
+    listed.ids = resize(listed.ids, listed.count = count, sizeof *listed.ids);
+    for (int i = 0; i < count; i++) listed.ids[i] = self.claims[i].id;
+}
+
 /* put_requests claims the requests of an array, and returns how many it could read. */
 static int put_requests(struct call *c, int count, const MPI_Request *array) {
     if (!readable(array, count, sizeof *array)) count = 0;
@@ -155,7 +177,7 @@ static int put_requests(struct call *c, int count, const MPI_Request *array) {
     for (int i = 0; i < count; i++) {
         struct request *r = array[i] == null ? NULL : identify(array[i], &array[i]);
         if (r) r->claimed = true;
-        self.claims[i] = (struct claim){r, array[i], !r && array[i] != null, false};
+        self.claims[i] = (struct claim){r, array[i], NULL_ID, !r && array[i] != null, false};
     }
     struct request *last = NULL;
     for (struct claim *k = self.claims; k < self.claims + count; k++) {
@@ -163,8 +185,9 @@ static int put_requests(struct call *c, int count, const MPI_Request *array) {
             last = k->request;
             last->claimed = true, k->unknown = false;
         }
-        put(c->draft, F_REQUEST, k->request ? k->request->id : k->unknown ? contended_id(k->handle) : NULL_ID);
+        k->id = k->request ? k->request->id : k->unknown ? contended_id(k->handle) : NULL_ID;
     }
+    put_claims(c, count);
     /* A call that ends every sibling at once leaves nothing in doubt. */
     if (last && ((c->name != CALL_Waitall && c->name != CALL_Testall) || guess(last->handle, last))) put(c->draft, F_GUESSED, 1);
     return count;

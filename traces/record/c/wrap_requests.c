@@ -80,6 +80,7 @@ static int leave_missed(struct call *c, const struct completion *w) {
 
 static int leave_completion(struct call *c, const struct completion *w, int statuses) {
     return_statuses(w->own, w->theirs, statuses);
+    if (c->edits_list) keep_list(w->count);
     restore_array(w);
     drop_claims(w->count);
     return leave(c);

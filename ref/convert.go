@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/rndv-project/rndv/ref/check"
+	"github.com/rndv-project/rndv/internal/calls/typetable"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -23,7 +23,7 @@ type ConvertResponse struct {
 // Convert writes a trace to out.
 func Convert(t *traces.Trace, request ConvertRequest, out io.Writer) (*ConvertResponse, error) {
 	// A bad type is refused now, while its line number is still known.
-	_, err := check.DefineTypes(&t.Tables)
+	_, err := typetable.Plain(t.Types)
 	switch {
 	case err != nil:
 	case request.Format == "rndv":

@@ -9,7 +9,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/rndv-project/rndv/ref/check"
+	"github.com/rndv-project/rndv/internal/calls/typetable"
 	"github.com/rndv-project/rndv/ref/internal/view"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -182,7 +182,7 @@ func (s *Session) open(number int, limits traces.Limits) (*traces.Trace, error) 
 	}
 	t, err := traces.Open(source, size, limits)
 	if err == nil {
-		_, err = check.DefineTypes(&t.Tables)
+		_, err = typetable.Plain(t.Types)
 	}
 	if err != nil {
 		return nil, traceError{err, number}

@@ -223,6 +223,7 @@ func (x *indexer) apply(head frameHead) error {
 		if json.Unmarshal(x.body, &list) != nil {
 			return errors.New("a frame of definitions is malformed")
 		}
+		t.Comms, t.Types = withRoom(t.Comms, len(list), x), withRoom(t.Types, len(list), x)
 		for i := range list {
 			if err := t.define(&list[i], x.groups); err != nil {
 				return err
@@ -236,6 +237,17 @@ func (x *indexer) apply(head frameHead) error {
 		return fmt.Errorf("a frame has the unknown kind %q", byte(head.kind))
 	}
 	return nil
+}
+
+// withRoom grows a long table at once to the length that the rest of the file suggests, since
+// growing holds it twice. What stays unused of that is never touched.
+func withRoom[T any](table []T, more int, x *indexer) []T {
+	const long = 1 << 14
+	if len(table) < long || len(table)+more <= cap(table) {
+		return table
+	}
+	expected := 1.05 * float64(len(table)+more) * min(float64(x.size)/float64(x.offset), 100)
+	return append(make([]T, 0, max(int(expected), 5*len(table)/4)), table...)
 }
 
 // salvage keeps the whole events of a chunk that the end of the file cuts.

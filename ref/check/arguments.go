@@ -94,8 +94,8 @@ func (c *checker) validBuffer(k *call, b *traces.Buffer, count int64, id traces.
 		return c.invalid(*k, "the datatype has not been committed")
 	case c.size(count, id) < 0:
 		return c.invalid(*k, "%d items of this datatype do not fit in any memory", count)
-	case b.Place == traces.At && b.Addr == 0 && k.peer != traces.ProcNull && c.types[id].TrueLB() == 0 &&
-		c.types[id].Size() > 0 && c.callFailed(c.current):
+	case b.Place == traces.At && b.Addr == 0 && k.peer != traces.ProcNull && c.types.At(id).TrueLB() == 0 &&
+		c.types.At(id).Size() > 0 && c.callFailed(c.current):
 		// A scenario may use address 0, so this only explains a call that did not succeed.
 		return c.invalid(*k, "the buffer is a null pointer")
 	}

@@ -11,6 +11,7 @@ package check
 
 import (
 	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/internal/calls/typetable"
 	"github.com/rndv-project/rndv/traces"
 )
 
@@ -21,7 +22,7 @@ type checker struct {
 	trace        *traces.Trace
 	reading      reading
 	scenario     bool
-	types        []typeInfo
+	types        *typetable.Table[typeInfo]
 	names        calltext.Namer
 	comms        []*comm
 	ranks        []*rank

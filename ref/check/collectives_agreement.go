@@ -203,7 +203,7 @@ func (c *checker) agree(from *part, out *share, outBlock int, to *part, in *shar
 	send.count, send.datatype, recv.count, recv.datatype = sendCount, sendType, recvCount, recvType
 	sent, expected := c.size(sendCount, sendType), c.size(recvCount, recvType)
 	if sent > 0 && expected > 0 {
-		if c.types[sendType].packed != c.types[recvType].packed {
+		if c.types.At(sendType).packed != c.types.At(recvType).packed {
 			return true
 		}
 		if !c.judgeSignature(ruleCollectiveArguments, send, recv) {

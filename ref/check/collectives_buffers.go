@@ -112,7 +112,7 @@ func (c *checker) trackBlocks(o *op, slot int, b *traces.Buffer, writes bool) {
 		last.Type, last.Counts = b.Type, append(last.Counts[:0], b.Counts...)
 		last.Displs, last.Types = append(last.Displs[:0], b.Displs...), append(last.Types[:0], b.Types...)
 		last.layout = typeInfo{Type: c.layoutOf(b), placing: byBlocks}
-		if len(b.Types) > 0 || b.Type != traces.NullType && c.types[b.Type].placing == byAddresses {
+		if len(b.Types) > 0 || b.Type != traces.NullType && c.types.At(b.Type).placing == byAddresses {
 			last.layout.placing = byAddresses
 		}
 	}
@@ -133,7 +133,7 @@ func (c *checker) layoutOf(b *traces.Buffer) *datatype.Type {
 		if count > 0 && i < len(given) {
 			counts, displs = append(counts, count), append(displs, given[i])
 			if len(b.Types) > 0 {
-				types = append(types, c.types[b.Types[i]].Type)
+				types = append(types, c.types.At(b.Types[i]).Type)
 			}
 		}
 	}
@@ -141,7 +141,7 @@ func (c *checker) layoutOf(b *traces.Buffer) *datatype.Type {
 	if len(types) > 0 {
 		layout, _ = datatype.Struct(counts, displs, types) // one that overflows is nil
 	} else if len(counts) > 0 {
-		layout, _ = datatype.Indexed(counts, displs, c.types[b.Type].Type)
+		layout, _ = datatype.Indexed(counts, displs, c.types.At(b.Type).Type)
 	}
 	return layout
 }

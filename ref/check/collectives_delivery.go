@@ -68,7 +68,9 @@ func (c *checker) expectDeliveries(rd *round) {
 }
 
 func (c *checker) keepsBytes(s *share) bool {
-	changes := func(id traces.TypeID) bool { return id >= 0 && (c.types[id].packed || c.types[id].HasLongDouble()) }
+	changes := func(id traces.TypeID) bool {
+		return id >= 0 && (c.types.At(id).packed || c.types.At(id).HasLongDouble())
+	}
 	return !s.significant || !changes(s.datatype) && !slices.ContainsFunc(s.types, changes)
 }
 

@@ -77,7 +77,7 @@ type operand struct {
 }
 
 func (c *checker) operandOf(id traces.TypeID) *operand {
-	t := &c.types[id]
+	t := c.types.At(id)
 	if t.operand != nil {
 		return t.operand
 	}
@@ -122,7 +122,7 @@ func (c *checker) validOperator(k call, op traces.Op, id traces.TypeID) bool {
 
 // knowsOperand is false of an import, which makes up its operators, and of the type that a scenario has by default.
 func (c *checker) knowsOperand(id traces.TypeID) bool {
-	return id != traces.NullType && c.types[id].Size() > 0 && !c.trace.Lacking(traces.LacksBuffers) &&
+	return id != traces.NullType && c.types.At(id).Size() > 0 && !c.trace.Lacking(traces.LacksBuffers) &&
 		(id != traces.Byte || c.trace.Library != "" && c.trace.Kind == traces.Recording)
 }
 

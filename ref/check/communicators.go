@@ -18,8 +18,10 @@ type comm struct {
 	rounds        map[int64]*round // collectives that some member has entered and another has not
 	latest, spare *round
 	// broken says that the members' collectives are out of step, so that later ones cannot be paired.
-	broken bool
-	node   *node // in the wait-for graph: any member
+	broken    bool
+	freedBy   int // how many members
+	forgotten bool
+	node      *node // in the wait-for graph: any member
 
 	lanes               map[int64]*comm
 	isLane, partitioned bool
@@ -35,6 +37,7 @@ type member struct {
 	me          traces.CommRank // its rank in its own group
 	peers       []traces.WorldRank
 	collectives int64
+	hasFreed    bool
 	idle        idleCalls
 	mailbox
 
@@ -54,7 +57,7 @@ func (c *checker) peer(m *member, r traces.CommRank) *member {
 
 // member returns r as a member of a communicator, or nil if it is none.
 func (c *checker) member(r *rank, id traces.CommID) *member {
-	if r.recent != nil && r.recent.comm.id == id {
+	if r.recent != nil && r.recent.comm.id == id && !r.recent.comm.forgotten {
 		return r.recent
 	}
 	if id < 0 {
@@ -97,6 +100,33 @@ func (c *checker) comm(r *rank, id traces.CommID) *comm {
 	c.undecided.overtaking = c.undecided.overtaking || k.overtaking
 	*slot = k
 	return k
+}
+
+// freeComm forgets a communicator that every member has freed, unless something on it is still to be judged.
+func (c *checker) freeComm(r *rank, id traces.CommID) {
+	r.release(handle{aCommunicator, int64(id)})
+	if id <= traces.Self || c.trace.Comms[id].Overtaking || r.concurrent {
+		return
+	}
+	m := c.member(r, id)
+	if m == nil || m.hasFreed {
+		return
+	}
+	k := m.comm
+	m.hasFreed, k.freedBy = true, k.freedBy+1
+	if k.freedBy == len(k.members) && len(k.rounds)+len(k.lanes) == 0 && !k.broken && k.window == nil && k.file == nil &&
+		!slices.ContainsFunc(k.members, (*member).isInUse) {
+		k.forgotten, c.comms[id] = true, nil
+	}
+}
+
+func (m *member) isInUse() bool {
+	for ch := range m.eachChannel {
+		if ch.head != nil {
+			return true
+		}
+	}
+	return m.doubts != nil || m.buffer != nil || len(m.probes)+len(m.pools)+len(m.idle)+len(m.opened) > 0
 }
 
 // lane returns m as a member of a duplicate of its communicator, which the program never sees.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/rndv-project/rndv/internal/calls/calltext"
+	"github.com/rndv-project/rndv/internal/calls/typetable"
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/traces"
 )
@@ -39,34 +40,21 @@ var (
 )
 
 // DefineTypes builds the datatypes of a trace's table, in its order.
-func DefineTypes(tables *traces.Tables) ([]*datatype.Type, error) {
-	var scope datatype.Scope
-	types := make([]*datatype.Type, len(tables.Types))
-	for i, def := range tables.Types {
-		var err error
-		if types[i], err = scope.Define(def.Name, def.Expr, (*datatype.Bounds)(def.Library)); err == nil {
-			continue
-		}
-		if def.Line > 0 {
-			return nil, fmt.Errorf("line %d: type %.80q: %w", def.Line, def.Expr, err)
-		}
-		return nil, fmt.Errorf("type %.80q: %w", def.Expr, err)
-	}
-	return types, nil
-}
+func DefineTypes(tables *traces.Tables) ([]*datatype.Type, error) { return typetable.All(tables.Types) }
 
-func (c *checker) defineTypes() error {
-	types, err := DefineTypes(&c.trace.Tables)
-	c.names = calltext.NewNamer(&c.trace.Tables, types)
+func (c *checker) defineTypes() (err error) {
 	addressed := map[string]bool{}
-	for i, t := range types {
+	c.types, err = typetable.New(c.trace.Types, func(id traces.TypeID, t *datatype.Type) *typeInfo {
 		basic, _ := t.Basic()
-		c.types = append(c.types, typeInfo{Type: t, packed: basic == "packed", deviates: t.Deviates()})
-		if def := &c.trace.Types[i]; len(c.trace.Objects) > 1 && (takesAddresses.MatchString(def.Expr) ||
+		info := &typeInfo{Type: t, packed: basic == "packed", deviates: t.Deviates()}
+		if def := &c.trace.Types[id]; len(c.trace.Objects) > 1 && (takesAddresses.MatchString(def.Expr) || len(addressed) > 0 &&
 			slices.ContainsFunc(identifier.FindAllString(def.Expr, -1), func(name string) bool { return addressed[name] })) {
-			c.types[i].placing, addressed[def.Name] = byAddresses, true
+			info.placing, addressed[def.Name] = byAddresses, true
 		}
-	}
+		return info
+	})
+	c.names = calltext.NewNamer(&c.trace.Tables, nil)
+	c.names.TypeAt = func(id traces.TypeID) *datatype.Type { return c.types.At(id).Type }
 	return err
 }
 
@@ -78,7 +66,7 @@ func (c *checker) size(count int64, id traces.TypeID) int64 {
 	if count < 0 || id == traces.NullType {
 		return -1
 	}
-	high, low := bits.Mul64(uint64(count), uint64(c.types[id].Size()))
+	high, low := bits.Mul64(uint64(count), uint64(c.types.At(id).Size()))
 	if high != 0 || low > math.MaxInt64 {
 		return -1
 	}
@@ -87,10 +75,10 @@ func (c *checker) size(count int64, id traces.TypeID) int64 {
 
 // judgeType compares the library's size and bounds of a type with the standard's.
 func (c *checker) judgeType(id traces.TypeID, made ...call) {
-	if id == traces.NullType || !c.types[id].deviates {
+	if id == traces.NullType || !c.types.At(id).deviates {
 		return
 	}
-	t := &c.types[id]
+	t := c.types.At(id)
 	t.deviates = false
 	cause := uint64(id)
 	if len(made) > 0 && made[0].site != 0 {

@@ -37,8 +37,8 @@ func (c *checker) judgeEnd() {
 			c.judgeOpenRounds(k)
 		}
 	}
-	for id := range c.types {
-		c.judgeType(traces.TypeID(id))
+	for id := range c.types.Built {
+		c.judgeType(id)
 	}
 	c.judgeExits()
 	c.judgeStall(standing, holders)

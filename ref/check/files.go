@@ -90,7 +90,7 @@ func (c *checker) openFile(o *op, e *traces.Event) {
 		}
 		m.comm.file = &file{path, all.spaces[name], all.number(), map[int64]int32{}}
 	}
-	m.file = &filePart{opened: assertion{o.call, modes}, etype: 1, filetype: c.types[traces.Byte].Type, isPlain: true}
+	m.file = &filePart{opened: assertion{o.call, modes}, etype: 1, filetype: c.types.At(traces.Byte).Type, isPlain: true}
 	if modes&traces.Append != 0 {
 		m.file.position = -1
 	}
@@ -127,10 +127,10 @@ func (c *checker) setView(o *op, f *filePart, e *traces.Event) {
 		c.invalid(o.call, "a datatype of the view is MPI_DATATYPE_NULL, or has been freed")
 	case x.Modes&traces.Uncommitted != 0:
 		c.invalid(o.call, "a datatype of the view has not been committed")
-	case c.types[e.Type].Size() > 0 && c.types[x.Type].Size()%c.types[e.Type].Size() != 0:
+	case c.types.At(e.Type).Size() > 0 && c.types.At(x.Type).Size()%c.types.At(e.Type).Size() != 0:
 		c.invalid(o.call, "the file type is not made of whole elementary types")
 	default:
-		f.displacement, f.etype, f.filetype = x.Disp, c.types[e.Type].Size(), c.types[x.Type].Type
+		f.displacement, f.etype, f.filetype = x.Disp, c.types.At(e.Type).Size(), c.types.At(x.Type).Type
 		f.isPlain = x.Disp >= 0 && slices.Contains([]string{"", "native", "internal"}, strings.ToLower(x.Path))
 	}
 }

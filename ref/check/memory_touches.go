@@ -40,7 +40,7 @@ func (c *checker) footprintOf(t *traces.Touch) datatype.Buffer {
 	if t.Count == 1 {
 		return c.bytesAt(int64(t.Addr), t.Length)
 	}
-	runs, err := datatype.HVector(t.Count, t.Length, t.Stride, c.types[traces.Byte].Type)
+	runs, err := datatype.HVector(t.Count, t.Length, t.Stride, c.types.At(traces.Byte).Type)
 	if err != nil {
 		return c.bytesAt(int64(t.Addr), t.Length)
 	}

@@ -141,7 +141,7 @@ func (c *checker) addTouch(o *op, x *touch, footprint datatype.Buffer, done *rac
 }
 
 func (c *checker) bytesAt(address, length int64) datatype.Buffer {
-	return datatype.Buffer{Type: c.types[traces.Byte].Type, Count: length, Address: address}
+	return datatype.Buffer{Type: c.types.At(traces.Byte).Type, Count: length, Address: address}
 }
 
 // stretch returns where some of the packed bytes of a datatype's items lie, the first item being at base.
@@ -173,7 +173,7 @@ func (c *checker) partOfItem(t *datatype.Type, from, length int64) *datatype.Typ
 	for s := range segments(t, 1, from, length) {
 		lengths, offsets = append(lengths, s.Length), append(offsets, s.Offset)
 	}
-	part, _ := datatype.HIndexed(lengths, offsets, c.types[traces.Byte].Type) // it lies within a valid type
+	part, _ := datatype.HIndexed(lengths, offsets, c.types.At(traces.Byte).Type) // it lies within a valid type
 	return part
 }
 

@@ -36,8 +36,8 @@ func (c *checker) makePartitioned(r *rank, e *traces.Event) {
 		s := stream{envelope: envelope{b.Peer, b.Tag}, sends: o.side == sendSide}
 		m.opened[s]++
 		if b.Place == traces.At && c.size(b.Count*e.Value, b.Type) > 0 && b.Peer != traces.ProcNull {
-			whole := datatype.Buffer{Type: c.types[b.Type].Type, Count: b.Count * e.Value, Address: int64(b.Addr)}
-			c.judgeHolder(o, lent{whole, r.holderOf(o, o.side == recvSide)}, &c.types[b.Type], false) // the two ends have one size
+			whole := datatype.Buffer{Type: c.types.At(b.Type).Type, Count: b.Count * e.Value, Address: int64(b.Addr)}
+			c.judgeHolder(o, lent{whole, r.holderOf(o, o.side == recvSide)}, c.types.At(b.Type), false) // the two ends have one size
 		}
 		// The program fills and drains the buffer a partition at a time, while the request is active.
 		p.lane, b.Count, b.Place = c.lane(m, -m.opened[s]), b.Count*e.Value, traces.Fresh

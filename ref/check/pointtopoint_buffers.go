@@ -30,7 +30,7 @@ type (
 // track checks a buffer against those of the thread's operations under way, and adds it to them.
 func (c *checker) track(o *op, slot int, b *traces.Buffer, count int64, writes bool) {
 	if count > 0 && b.Type != traces.NullType && b.Place != traces.InPlace {
-		c.trackAs(o, slot, b, &c.types[b.Type], count, writes)
+		c.trackAs(o, slot, b, c.types.At(b.Type), count, writes)
 	}
 }
 

@@ -130,7 +130,7 @@ func (c *checker) judgeSignature(broken rule, send, recv call) bool {
 	if send.datatype == recv.datatype {
 		return true
 	}
-	found := datatype.Compare(c.types[send.datatype].Type, send.count, c.types[recv.datatype].Type, recv.count)
+	found := datatype.Compare(c.types.At(send.datatype).Type, send.count, c.types.At(recv.datatype).Type, recv.count)
 	if found.Verdict == datatype.Match {
 		return true
 	}
@@ -149,7 +149,7 @@ func (c *checker) judgeSignature(broken rule, send, recv call) bool {
 // comparable reports whether both ends count the same bytes. The packed form is the library's own affair.
 func (c *checker) comparable(send, recv *op) bool {
 	return send.datatype == traces.NullType || recv.datatype == traces.NullType ||
-		c.types[send.datatype].packed == c.types[recv.datatype].packed
+		c.types.At(send.datatype).packed == c.types.At(recv.datatype).packed
 }
 
 // bytesMustSurvive reports whether only the library can be behind a digest that differs.
@@ -157,7 +157,7 @@ func (c *checker) bytesMustSurvive(send, recv *op) bool {
 	if send.is(spoiled) || recv.is(spoiled) || recv.result.failed || send.bytes == 0 || !c.comparable(send, recv) {
 		return false
 	}
-	if c.types[send.datatype].HasLongDouble() || c.types[recv.datatype].HasLongDouble() {
+	if c.types.At(send.datatype).HasLongDouble() || c.types.At(recv.datatype).HasLongDouble() {
 		return false
 	}
 	blocking := send.name.Sends() && !send.name.Nonblocking()

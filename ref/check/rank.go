@@ -265,7 +265,7 @@ func (c *checker) enterLocal(r *rank, e *traces.Event) {
 	case traces.TypeFree:
 		r.release(handle{aDatatype, int64(e.Type)})
 	case traces.CommFree:
-		r.release(handle{aCommunicator, int64(e.Comm)})
+		c.freeComm(r, e.Comm)
 	case traces.Init:
 		c.initialize(r)
 	case traces.Finalize:

@@ -184,7 +184,7 @@ func (c *checker) changeAttachments(o *op, m *member, e *traces.Event) {
 
 // locate returns the address of a target buffer, and reports whether it may lie in the window.
 func (c *checker) locate(o *op, target *member, x *traces.Extra) (address int64, inBounds bool) {
-	t, w, all, k := c.types[x.Type].Type, target.window, target.comm.window, o.call
+	t, w, all, k := c.types.At(x.Type).Type, target.window, target.comm.window, o.call
 	k.count, k.datatype = x.Count, x.Type
 	if all.flavor == traces.WinCreateDynamic {
 		if s := (stray{k, target, datatype.Buffer{Type: t, Count: x.Count, Address: x.Disp}, o.clock}); !s.isAttached() {

@@ -104,7 +104,7 @@ func (c *checker) access(o *op, m *member, e *traces.Event) {
 		// An accumulate that fetches has been applied once its result is there. One that does not is done at the target.
 		done, moved = b.remote, c.size(e.Send.Count, e.Send.Type)
 	}
-	for _, footprint := range c.stretch(c.types[x.Type].Type, address, 0, moved) {
+	for _, footprint := range c.stretch(c.types.At(x.Type).Type, address, 0, moved) {
 		t := &touch{Access: race.Access{Target: target.rank.id, Mode: c.modeOf(e, updates), Held: heldOn(m, x.Target)}}
 		t.isPassive, t.polls = w.lockOn(x.Target) != nil, !updates && t.Family != 0
 		if c.addTouch(o, t, footprint, done) && t.isPassive {
@@ -118,7 +118,7 @@ func (c *checker) access(o *op, m *member, e *traces.Event) {
 		}
 	}
 	if target.window.memory != nil {
-		c.judgeTargetType(o.call, target.window, datatype.Buffer{Type: c.types[x.Type].Type, Count: x.Count, Address: address})
+		c.judgeTargetType(o.call, target.window, datatype.Buffer{Type: c.types.At(x.Type).Type, Count: x.Count, Address: address})
 	}
 }
 
@@ -209,8 +209,8 @@ func (c *checker) validAccess(o *op, m *member, e *traces.Event, updates, fetche
 	case updates && !c.fits(*k, &e.Send, &target), fetches && !c.fits(*k, &target, &e.Recv):
 		return false
 	}
-	if updates && x.Count > 0 && x.Count > c.types[x.Type].disjointTo {
-		c.judgeSelfOverlap(o, &c.types[x.Type], x.Count)
+	if updates && x.Count > 0 && x.Count > c.types.At(x.Type).disjointTo {
+		c.judgeSelfOverlap(o, c.types.At(x.Type), x.Count)
 	}
 	return true
 }
@@ -219,7 +219,7 @@ func (c *checker) validAccess(o *op, m *member, e *traces.Event, updates, fetche
 func (c *checker) fits(k call, from, to *traces.Buffer) bool {
 	sent, room := c.size(from.Count, from.Type), c.size(to.Count, to.Type)
 	if sent > 0 && room > 0 && from.Type != to.Type {
-		found := datatype.Compare(c.types[from.Type].Type, from.Count, c.types[to.Type].Type, to.Count)
+		found := datatype.Compare(c.types.At(from.Type).Type, from.Count, c.types.At(to.Type).Type, to.Count)
 		const format = "the call moves %s into %s"
 		switch {
 		case found.Verdict == datatype.Mismatch || found.Verdict == datatype.Untyped && isAccumulate(k.name):

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rndv-project/rndv/hwmodel"
 	"github.com/rndv-project/rndv/internal/calls/comms"
+	"github.com/rndv-project/rndv/internal/calls/typetable"
 	"github.com/rndv-project/rndv/ref/armci"
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/ref/internal/rma"
@@ -28,7 +29,7 @@ type machine struct {
 	ranks     []rank
 	comms     []*comm
 	directory *comms.Directory
-	types     []*datatype.Type
+	types     *typetable.Table[datatype.Type]
 	payloads  payloads
 
 	operations []*operation // every one that was made, in use or not
@@ -59,7 +60,7 @@ func newMachine(trace *traces.Trace, options Options) (*machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.types, err = compileTypes(trace.Types); err != nil {
+	if m.types, err = typetable.Plain(trace.Types); err != nil {
 		return nil, err
 	}
 	m.comms, m.directory = make([]*comm, len(trace.Comms)), comms.New(&trace.Tables)
@@ -108,22 +109,6 @@ func checkSilentRanks(trace *traces.Trace, memoryLimit int64) error {
 		return fmt.Errorf("%d ranks make no call, and the model has memory for %d such; --set memory_limit raises that", silent, limit)
 	}
 	return nil
-}
-
-func compileTypes(table []traces.Type) ([]*datatype.Type, error) {
-	var scope datatype.Scope
-	types := make([]*datatype.Type, len(table))
-	for i, t := range table {
-		var err error
-		if types[i], err = scope.Define(t.Name, t.Expr, (*datatype.Bounds)(t.Library)); err == nil {
-			continue
-		}
-		if t.Line > 0 {
-			return nil, fmt.Errorf("line %d: type %q: %w", t.Line, t.Expr, err)
-		}
-		return nil, fmt.Errorf("type %q: %w", t.Expr, err)
-	}
-	return types, nil
 }
 
 func (m *machine) outputHeader() traces.Header {

@@ -70,7 +70,7 @@ func (m *machine) sizeOf(id traces.TypeID, count int64) (int64, bool) {
 	if id < 0 || count < 0 {
 		return 0, count == 0
 	}
-	high, size := bits.Mul64(uint64(m.types[id].Size()), uint64(count))
+	high, size := bits.Mul64(uint64(m.types.At(id).Size()), uint64(count))
 	return int64(size), high == 0 && int64(size) >= 0
 }
 
@@ -90,7 +90,7 @@ func (r *rank) locate(p *payload, b *traces.Buffer, size int64) transport.Buffer
 	m, buffer := r.machine, transport.Buffer{Size: size}
 	start, span := int64(0), size
 	if size > 0 {
-		p.datatype, p.count = m.types[b.Type], b.Count
+		p.datatype, p.count = m.types.At(b.Type), b.Count
 		var contiguous bool
 		start, contiguous = p.datatype.Run(b.Count)
 		if !contiguous {

@@ -174,7 +174,7 @@ func (p *planner) findOperator() {
 	}
 	p.operator = operator.For(traces.OpUser, nil)
 	if id >= 0 && p.call.Call.Reduces() {
-		p.operator = operator.For(p.call.Op, p.machine.types[id])
+		p.operator = operator.For(p.call.Op, p.machine.types.At(id))
 	}
 }
 

@@ -301,6 +301,10 @@ func (t *tables) argument(key argumentKey) argument {
 	if t.resolved(key.place).File == "" || key.instruction == nil || key.datatype < 0 {
 		return argument{}
 	}
+	passed := datatype.Predefined(t.typeList[key.datatype].name)
+	if passed == nil {
+		key.datatype = traces.NullType // no derived type is told from another by its argument's text
+	}
 	found, known := t.arguments[key]
 	if known {
 		return found
@@ -314,7 +318,6 @@ func (t *tables) argument(key argumentKey) argument {
 	} else if p.Buffer < 0 {
 		p.Buffer = find(mpi.Disp) // a window's memory
 	}
-	passed := datatype.Predefined(t.typeNames[key.datatype])
 	wasPassed := func(word string) bool {
 		return passed != nil && strings.HasPrefix(strings.ToLower(word), "mpi_") && datatype.Predefined(word) == passed
 	}

@@ -385,7 +385,7 @@ func (r *rankReader) readType() {
 		case fWord:
 			add(string(r.bytes(value)))
 		case fOldType:
-			add(r.shared.typeNames[r.types[value]])
+			add(r.shared.part(r.types[value]))
 		case fOpenList:
 			add("[")
 		case fCloseList:

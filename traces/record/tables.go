@@ -25,9 +25,9 @@ type tables struct {
 	variables map[*debuginfo.Variable]traces.ObjectID
 	arguments map[argumentKey]argument
 
-	types        map[typeKey]traces.TypeID
-	typeNames    []string // by which expressions refer to each
-	scope        datatype.Scope
+	types        map[string]traces.TypeID // by expression; with the bounds too, where they differ from the first's
+	typeList     []recordedType
+	scope        datatype.Scope         // the predefined types, and those that others are made of
 	runtimeSites map[traces.SiteID]bool // those in ARMCI or Global Arrays
 
 	comms      map[instance]traces.CommID
@@ -36,9 +36,10 @@ type tables struct {
 	groupLists [][]traces.WorldRank
 }
 
-type typeKey struct {
-	expr    string
-	library traces.Bounds
+type recordedType struct {
+	name, expr string // other expressions refer to it by that name
+	library    *traces.Bounds
+	isOpaque   bool
 }
 
 // groups are a communicator's members, as indexes into groupLists; remote is 0 unless it is an inter-communicator.
@@ -56,8 +57,9 @@ func newTables(w *traces.Writer, ranks int, lines *lines) *tables {
 		places: map[traces.Site]*place{}, siteList: []traces.Site{{}}, frames: map[traces.Frame]traces.FrameID{}, frameList: []traces.Frame{{}},
 		objects: map[objectKey]traces.ObjectID{}, variables: map[*debuginfo.Variable]traces.ObjectID{},
 		arguments: map[argumentKey]argument{},
-		types:     map[typeKey]traces.TypeID{{"byte", traces.Bounds{Size: 1, Extent: 1, TrueExtent: 1}}: traces.Byte}, typeNames: []string{"byte"},
-		comms: map[instance]traces.CommID{}, groupIDs: map[string]int{}, runtimeSites: map[traces.SiteID]bool{},
+		types:     map[string]traces.TypeID{"byte": traces.Byte},
+		typeList:  []recordedType{{name: "byte", expr: "byte", library: &traces.Bounds{Size: 1, Extent: 1, TrueExtent: 1}}},
+		comms:     map[instance]traces.CommID{}, groupIDs: map[string]int{}, runtimeSites: map[traces.SiteID]bool{},
 	}
 	world := make([]traces.WorldRank, ranks)
 	for i := range world {
@@ -71,29 +73,46 @@ func newTables(w *traces.Writer, ranks int, lines *lines) *tables {
 // datatype interns a constructor with its arguments, or a predefined type, which has none.
 // A summary may hold types that have been freed, and whose parts have since been redefined.
 func (t *tables) datatype(name, args string, library traces.Bounds, summarized bool) traces.TypeID {
-	key := typeKey{name, library}
+	expr := name
 	if args != "" {
-		key.expr += "(" + args + ")"
+		expr += "(" + args + ")"
+	}
+	key := expr
+	if id, known := t.types[key]; known && *t.typeList[id].library != library {
+		key += fmt.Sprint(library)
 	}
 	if id, known := t.types[key]; known {
 		return id
 	}
-	def := traces.Type{Name: fmt.Sprintf("t%d", len(t.typeNames)), Expr: key.expr, Library: &library}
-	reference := def.Name
+	def := traces.Type{Name: fmt.Sprintf("t%d", len(t.typeList)), Expr: expr, Library: new(library)}
+	recorded, scopedAs := recordedType{name: def.Name, library: def.Library}, ""
 	if usual := datatype.Predefined(name); usual != nil && args == "" {
-		def.Name, reference = name, name
+		def.Name, recorded.name = name, name
 		if usual.Bounds() == datatype.Bounds(library) {
 			def.Name, def.Library = "", nil
 		}
+		scopedAs = def.Name
 	}
-	if made, err := t.scope.Define(def.Name, def.Expr, (*datatype.Bounds)(def.Library)); err != nil || (summarized && made.Deviates()) {
+	if made, err := t.scope.Define(scopedAs, def.Expr, (*datatype.Bounds)(def.Library)); err != nil || (summarized && made.Deviates()) {
 		// Of a type that the recorder or the algebra does not know, only the size is certain.
-		def.Expr, def.Library = fmt.Sprintf("opaque(%d)", max(library.Size, 0)), nil
-		_, _ = t.scope.Define(def.Name, def.Expr, nil)
+		def.Expr, def.Library, recorded.isOpaque = fmt.Sprintf("opaque(%d)", max(library.Size, 0)), nil, true
+		_, _ = t.scope.Define(scopedAs, def.Expr, nil)
 	}
-	t.types[key] = t.w.AddType(def)
-	t.typeNames = append(t.typeNames, reference)
+	recorded.expr = def.Expr
+	t.types[key], t.typeList = t.w.AddType(def), append(t.typeList, recorded)
 	return t.types[key]
+}
+
+// part returns the name of a type that another is made of.
+func (t *tables) part(id traces.TypeID) string {
+	recorded := t.typeList[id]
+	if recorded.isOpaque {
+		recorded.library = nil
+	}
+	if t.scope.Lookup(recorded.name) == nil {
+		_, _ = t.scope.Define(recorded.name, recorded.expr, (*datatype.Bounds)(recorded.library)) // it has been built before
+	}
+	return recorded.name
 }
 
 func (t *tables) group(members []traces.WorldRank) int {

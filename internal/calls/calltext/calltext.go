@@ -79,6 +79,7 @@ func Of(rank traces.WorldRank, e *traces.Event) Call {
 type Namer struct {
 	Tables *traces.Tables
 	Types  []*datatype.Type
+	TypeAt func(traces.TypeID) *datatype.Type // to be set by a user who has no list of them all
 	Comms  *comms.Directory
 
 	procedures *procedures
@@ -86,7 +87,8 @@ type Namer struct {
 
 // NewNamer returns the Namer of a trace, given its types.
 func NewNamer(tables *traces.Tables, types []*datatype.Type) Namer {
-	return Namer{tables, types, comms.New(tables), &procedures{numbers: map[string]Procedure{}}}
+	typeAt := func(id traces.TypeID) *datatype.Type { return types[id] }
+	return Namer{tables, types, typeAt, comms.New(tables), &procedures{numbers: map[string]Procedure{}}}
 }
 
 // Shared returns a call that stands for two, and shows only the arguments that they share.
@@ -176,7 +178,7 @@ func (n Namer) Type(id traces.TypeID) string {
 		return "MPI_DATATYPE_NULL"
 	}
 	const room = 48
-	text := n.Types[id].String()
+	text := n.TypeAt(id).String()
 	if len(text) <= room {
 		return text
 	}

@@ -57,8 +57,8 @@ type Directory struct {
 	tables *traces.Tables
 	comms  []*Comm
 	selves map[traces.WorldRank]*Comm
-	// Duplicates of a communicator share their group, and so its lookup.
-	lookups map[groupKey]*lookup
+	// Duplicates of a communicator share their group, and so its membership.
+	shared map[groupKey]*Comm
 }
 
 type groupKey struct {
@@ -68,7 +68,7 @@ type groupKey struct {
 
 // New returns the directory of a trace's tables.
 func New(tables *traces.Tables) *Directory {
-	return &Directory{tables, make([]*Comm, len(tables.Comms)), map[traces.WorldRank]*Comm{}, map[groupKey]*lookup{}}
+	return &Directory{tables, make([]*Comm, len(tables.Comms)), map[traces.WorldRank]*Comm{}, map[groupKey]*Comm{}}
 }
 
 // Comm returns the communicator that a process means by id, or nil if that is null or unknown.
@@ -97,10 +97,10 @@ func (d *Directory) build(id traces.CommID) *Comm {
 		c.Members = slices.Concat(def.Group, def.Remote)
 	case len(def.Group) > 0:
 		key := groupKey{&def.Group[0], len(def.Group)}
-		if d.lookups[key] == nil {
-			d.lookups[key] = c.indexes
+		if d.shared[key] == nil {
+			d.shared[key] = c
 		}
-		c.indexes = d.lookups[key]
+		return d.shared[key]
 	}
 	return c
 }

@@ -15,7 +15,7 @@ func PaceCollector() {
 }
 
 func pace(struct{}) {
-	const spareBytes, leastPercent, mostPercent = 64 << 20, 30, 200
+	const spareBytes, leastPercent, mostPercent = 32 << 20, 30, 200
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	debug.SetGCPercent(int(min(max(100*spareBytes/(live[0].Value.Uint64()+1), leastPercent), mostPercent)))

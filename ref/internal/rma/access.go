@@ -73,7 +73,7 @@ func (a *Access) aim(x *traces.Extra) (key verbs.RKey, ok bool) {
 		return 0, false
 	}
 	w := a.peer.window
-	t, theirs := w.ep.lib.types[x.Type], w.cookies[a.peer.rank]
+	t, theirs := w.ep.lib.types.At(x.Type), w.cookies[a.peer.rank]
 	size, low, high, err := t.Span(x.Count)
 	if err != nil || theirs.Unit == 0 || max(x.Disp, -x.Disp) > userSpace/theirs.Unit {
 		return 0, false
@@ -94,7 +94,7 @@ func (a *Access) aim(x *traces.Extra) (key verbs.RKey, ok bool) {
 }
 
 func (l *Library) buffer(h *header) transport.Buffer {
-	t := l.types[h.Type]
+	t := l.types.At(h.Type)
 	if start, isRun := t.Run(h.Count); isRun {
 		return transport.Buffer{Addr: h.Addr.Plus(start)}
 	}
@@ -165,7 +165,7 @@ func (a *Access) choose(key verbs.RKey) (method, string) {
 func (a *Access) fitsAdapter() bool {
 	isOffered := a.Kind == kindCompareAndSwap || a.Op == traces.OpSum || a.Op == traces.OpNoOp
 	return isOffered && a.size == wordSize && a.target.Contiguous() && a.target.Addr%wordSize == 0 &&
-		operator.For(traces.OpSum, a.peer.window.ep.lib.types[a.Type]).IsWord()
+		operator.For(traces.OpSum, a.peer.window.ep.lib.types.At(a.Type)).IsWord()
 }
 
 // packingIsCheaper sets posting each run against a copy at both ends, and a message there and back.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rndv-project/rndv/hwmodel"
 	"github.com/rndv-project/rndv/hwmodel/verbs"
+	"github.com/rndv-project/rndv/internal/calls/typetable"
 	"github.com/rndv-project/rndv/ref/datatype"
 	"github.com/rndv-project/rndv/ref/internal/port"
 	"github.com/rndv-project/rndv/ref/internal/regcache"
@@ -43,13 +44,13 @@ type Library struct {
 	subnet    *verbs.Subnet
 	endpoints []*Endpoint
 	// types is known to both ends, so that a message names its type by number. A real library sends the layout once.
-	types       []*datatype.Type
+	types       *typetable.Table[datatype.Type]
 	directories map[traces.CommID]*directory
 	windowsMade uint32
 }
 
 // New returns the library of a job.
-func New(job *transport.Job, types []*datatype.Type, config Config) *Library {
+func New(job *transport.Job, types *typetable.Table[datatype.Type], config Config) *Library {
 	subnet := verbs.NewSubnet(job.Fabric)
 	subnet.Migrate = true
 	return &Library{

@@ -40,7 +40,7 @@ func (ep *Endpoint) apply(m *message) (old []byte) {
 		target.Scatter(&ep.Memory, m.Offset, operand)
 	case m.Kind != kindCompareAndSwap:
 		result := slices.Clone(old)
-		operator.For(m.Op, ep.lib.types[m.Type]).Apply(result, operand)
+		operator.For(m.Op, ep.lib.types.At(m.Type)).Apply(result, operand)
 		target.Scatter(&ep.Memory, m.Offset, result)
 	}
 	return old

@@ -114,10 +114,15 @@ func (s *squeezedPage) describe(bytes *pageBytes) bool {
 	var storage [PageSize / unitSize]uint32
 	units := storage[:0]
 	*s = squeezedPage{}
-	for i := range storage {
-		if unit := binary.LittleEndian.Uint32(bytes[i*unitSize:]); unit != 0 {
-			units = append(units, unit)
-			s.filled[i/64] |= 1 << (i % 64)
+	for i := uint(0); i < PageSize/unitSize; i += 2 {
+		switch word := binary.LittleEndian.Uint64(bytes[i*unitSize:]); {
+		case word == 0:
+		case uint32(word) == 0:
+			units, s.filled[i/64] = append(units, uint32(word>>32)), s.filled[i/64]|2<<(i%64)
+		case word>>32 == 0:
+			units, s.filled[i/64] = append(units, uint32(word)), s.filled[i/64]|1<<(i%64)
+		default:
+			units, s.filled[i/64] = append(units, uint32(word), uint32(word>>32)), s.filled[i/64]|3<<(i%64)
 		}
 	}
 	if s.rises(units) {
@@ -132,12 +137,13 @@ func (s *squeezedPage) rises(units []uint32) bool {
 	copy(first[:], units)
 	s.word = uint64(first[0]) | uint64(first[1])<<32
 	s.step = (uint64(first[2]) | uint64(first[3])<<32) - s.word
-	for i, unit := range units {
-		if unit != s.unit(uint(i)) {
+	word := s.word
+	for ; len(units) >= 2; units, word = units[2:], word+s.step {
+		if uint64(units[0])|uint64(units[1])<<32 != word {
 			return false
 		}
 	}
-	return true
+	return len(units) == 0 || units[0] == uint32(word)
 }
 
 func (s *squeezedPage) unit(i uint) uint32 { return uint32((s.word + uint64(i/2)*s.step) >> (i % 2 * 32)) }

@@ -136,7 +136,7 @@ func (s *Session) handle(text []byte) (result any, err error) {
 		})
 	case "shrink":
 		return onTrace(s, &r, func(t *traces.Trace, p ShrinkRequest) (*ShrinkResponse, error) {
-			return Shrink(t, p, s.Host.Output(TraceStream))
+			return shrinkShowing(t, p, s.Host.Output(TraceStream), s.output(&r, ProgressStream))
 		})
 	case "view":
 		return onTrace(s, &r, s.view)

@@ -3,6 +3,7 @@ package traces
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/binary"
 	"encoding/json"
@@ -36,11 +37,21 @@ func ParseWithin(data []byte, limits Limits) (*Trace, error) {
 	return Open(memory(data), int64(len(data)), limits)
 }
 
+// modest is how much memory a file may grow to before what it needs in all is measured.
+const modest = 32 << 20
+
 func openPlain(source io.ReaderAt, size int64, start []byte, limits Limits) (t *Trace, err error) {
+	read := openText
 	if bytes.HasPrefix(start, []byte(magic[:5])) {
-		t, err = openBinary(source, size, limits)
-	} else {
-		t, err = openText(io.NewSectionReader(source, 0, size), limits)
+		read = openBinary
+	}
+	fits := func(groups groupBudget) bool {
+		t, err = read(source, size, limits, &groups)
+		return !groups.exceeded
+	}
+	if !fits(groupBudget{bytes: min(limits.Expanded, modest)}) &&
+		(!fits(groupBudget{bytes: limits.Expanded, measuring: true}) || !fits(groupBudget{bytes: limits.Expanded})) {
+		return nil, cmp.Or(err, errLongGroups)
 	}
 	if err != nil {
 		return nil, err
@@ -49,14 +60,29 @@ func openPlain(source io.ReaderAt, size int64, start []byte, limits Limits) (t *
 	return t, nil
 }
 
-func openCompressed(source io.Reader, limits Limits) (*Trace, error) {
+func openCompressed(source *io.SectionReader, limits Limits) (*Trace, error) {
 	unzip, err := gzip.NewReader(source)
 	if err != nil {
 		return nil, fmt.Errorf("reading gzip: %w", err)
 	}
-	data, unzipErr := io.ReadAll(io.LimitReader(unzip, limits.Expanded+1))
-	if int64(len(data)) > limits.Expanded {
+	// The length in the file's last bytes is no use: it wraps round, and a cut file lacks it.
+	bounded := io.LimitReader(unzip, limits.Expanded+1)
+	data, unzipErr := io.ReadAll(io.LimitReader(bounded, modest))
+	size := int64(len(data))
+	if unzipErr == nil && size == modest {
+		var rest int64
+		rest, unzipErr = io.Copy(io.Discard, bounded)
+		size += rest
+	}
+	if size > limits.Expanded {
 		return nil, fmt.Errorf("it decompresses to over %s; --max-expanded raises the limit", FormatSize(limits.Expanded))
+	}
+	if size > modest {
+		data = make([]byte, size)
+		if err = unzip.Reset(io.NewSectionReader(source, 0, source.Size())); err == nil {
+			_, err = io.ReadFull(unzip, data)
+		}
+		unzipErr = cmp.Or(err, unzipErr)
 	}
 	if unzipErr != nil && !errors.Is(unzipErr, io.ErrUnexpectedEOF) {
 		return nil, fmt.Errorf("reading gzip: %w", unzipErr)
@@ -112,10 +138,10 @@ var (
 	errChecksum = errors.New("the file is damaged: a checksum fails")
 )
 
-func openBinary(source io.ReaderAt, size int64, limits Limits) (*Trace, error) {
+func openBinary(source io.ReaderAt, size int64, limits Limits, groups *groupBudget) (*Trace, error) {
 	x := indexer{in: bufio.NewReaderSize(io.NewSectionReader(source, 0, size), int(min(size, 256<<10))),
 		size: size, empty: new(stream)}
-	if err := x.readHeader(source, limits); err != nil {
+	if err := x.readHeader(source, limits, groups); err != nil {
 		return nil, err
 	}
 	for done := false; !done; {
@@ -140,7 +166,7 @@ func openBinary(source io.ReaderAt, size int64, limits Limits) (*Trace, error) {
 	return x.trace, nil
 }
 
-func (x *indexer) readHeader(source io.ReaderAt, limits Limits) error {
+func (x *indexer) readHeader(source io.ReaderAt, limits Limits, groups *groupBudget) error {
 	if err := x.read(int64(preambleSize)); err != nil {
 		return fmt.Errorf("%w before the end of its header", err)
 	}
@@ -162,7 +188,7 @@ func (x *indexer) readHeader(source io.ReaderAt, limits Limits) error {
 		return err
 	}
 	t.Tables, t.streams = newTables(t.Ranks), slices.Repeat([]*stream{x.empty}, t.Ranks)
-	x.trace, x.groups = t, newGroupReader(t.Ranks, limits)
+	x.trace, x.groups = t, newGroupReader(t.Ranks, groups)
 	return nil
 }
 

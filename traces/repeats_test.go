@@ -3,6 +3,7 @@ package traces_test
 import (
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/rndv-project/rndv/traces"
@@ -70,5 +71,25 @@ func TestACallThatLeavesItsLoopIsReadAsWritten(t *testing.T) {
 			t.Fatalf("call %d (%v):\n got %+v\nwant %+v", i, cursor.Err(), got, written[i])
 		}
 		got.Name, got.Requests[0], got.Results[0].Tag = "a reader may edit what it is given", 7, 7
+	}
+}
+
+func TestLongListsOfRequestsTakeRoomOnlyForWhatChanges(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	list, written := make([]traces.RequestID, 2000), [][]traces.Event{nil}
+	for range 3000 {
+		n := len(list) - random.IntN(3)*random.IntN(3)
+		list[random.IntN(n)] = traces.RequestID(random.IntN(1 << 20))
+		written[0] = append(written[0], traces.Event{Call: traces.Waitany, Requests: slices.Clone(list[:n]),
+			Results: []traces.Result{{Index: int32(random.IntN(n))}}})
+	}
+	data := encode(t, written)
+	if len(data) > 40*len(written[0]) {
+		t.Errorf("%d bytes for %d calls", len(data), len(written[0]))
+	}
+	for i, got := range eventsOf(t, parse(t, data))[0] {
+		if want := written[0][i]; !slices.Equal(got.Requests, want.Requests) || got.Results[0].Index != want.Results[0].Index {
+			t.Fatalf("call %d differs", i)
+		}
 	}
 }

@@ -56,9 +56,9 @@ type derivedComm struct {
 	keys       map[WorldRank]int32
 }
 
-func newTextNames(w *Writer, limits Limits) *textNames {
+func newTextNames(w *Writer, groups *groupBudget) *textNames {
 	return &textNames{
-		writer: w, groups: newGroupReader(w.header.Ranks, limits),
+		writer: w, groups: newGroupReader(w.header.Ranks, groups),
 		comms: map[string]CommID{"world": World, "self": Self, "null": NullComm, "unknown": UnknownComm},
 		types: map[string]TypeID{"byte": Byte, "null": NullType, "datatype_null": NullType},
 		sites: map[int32]SiteID{0: 0}, sources: map[string]SiteID{"": 0},

@@ -13,6 +13,7 @@ const formatName = "rndv-trace"
 // textReader turns a text trace into a binary one in memory.
 type textReader struct {
 	limits  Limits
+	groups  *groupBudget
 	line    int
 	err     error
 	encoded bytes.Buffer
@@ -27,12 +28,12 @@ type textReader struct {
 	ended      bool
 }
 
-func openText(source io.Reader, limits Limits) (*Trace, error) {
-	s, err := newSplitter(source, limits)
+func openText(source io.ReaderAt, size int64, limits Limits, groups *groupBudget) (*Trace, error) {
+	s, err := newSplitter(io.NewSectionReader(source, 0, size), limits)
 	if err != nil {
 		return nil, err
 	}
-	r := &textReader{limits: limits}
+	r := &textReader{limits: limits, groups: groups}
 	for {
 		text, line, err := s.next()
 		if err == nil {
@@ -115,7 +116,7 @@ func (r *textReader) readHeader(o *object) {
 	}
 	if r.err == nil {
 		r.writer = NewWriter(&r.encoded, h)
-		r.names = newTextNames(r.writer, r.limits)
+		r.names = newTextNames(r.writer, r.groups)
 	}
 }
 
@@ -126,7 +127,7 @@ func (r *textReader) finish(damage *Damage) (*Trace, error) {
 	if err := r.writer.Close(); err != nil {
 		return nil, err
 	}
-	t, err := openBinary(memory(r.encoded.Bytes()), int64(r.encoded.Len()), r.limits)
+	t, err := openBinary(memory(r.encoded.Bytes()), int64(r.encoded.Len()), r.limits, r.groups)
 	if err != nil {
 		return nil, err
 	}

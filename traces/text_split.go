@@ -15,6 +15,7 @@ import (
 // pretty-printed, alone or in an array, among blank lines and # or // comments.
 type splitter struct {
 	in     *bufio.Reader
+	source io.ReaderAt // of what in reads, from offset 0
 	limit  int64
 	line   int
 	offset int64
@@ -22,30 +23,32 @@ type splitter struct {
 	shared int // the last line that was found to hold more or less than one object
 }
 
-func newSplitter(source io.Reader, limits Limits) (*splitter, error) {
-	in := bufio.NewReaderSize(source, 64<<10)
-	start, _ := in.Peek(3) // a shorter file has no byte order mark
+func newSplitter(source *io.SectionReader, limits Limits) (*splitter, error) {
+	const mark = "\xef\xbb\xbf"
+	var start [len(mark)]byte
+	n, _ := source.ReadAt(start[:], 0) // a shorter file has no byte order mark
 	switch {
-	case bytes.HasPrefix(start, []byte("\xef\xbb\xbf")):
-		_, _ = in.Discard(3)
-	case len(start) == 3 && (start[0] >= 0xfe || (start[0] == 0) != (start[1] == 0)):
-		text, err := fromUTF16(in, start[0] == 0xfe || start[0] == 0, limits.Expanded)
+	case string(start[:]) == mark:
+		source = io.NewSectionReader(source, int64(n), source.Size()-int64(n))
+	case n == len(start) && (start[0] >= 0xfe || (start[0] == 0) != (start[1] == 0)):
+		text, err := fromUTF16(source, start[0] == 0xfe || start[0] == 0, limits.Expanded)
 		if err != nil {
 			return nil, err
 		}
-		in = bufio.NewReader(bytes.NewReader(bytes.TrimPrefix(text, []byte("\xef\xbb\xbf"))))
+		text = bytes.TrimPrefix(text, []byte(mark))
+		source = io.NewSectionReader(memory(text), 0, int64(len(text)))
 	}
-	return &splitter{in: in, limit: limits.LineBytes, line: 1}, nil
+	return &splitter{in: bufio.NewReaderSize(source, 64<<10), source: source, limit: limits.LineBytes, line: 1}, nil
 }
 
-func fromUTF16(in io.Reader, bigEndian bool, limit int64) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(in, limit+1))
-	if err != nil {
-		return nil, err
-	}
-	if int64(len(data)) > limit {
+func fromUTF16(in *io.SectionReader, bigEndian bool, limit int64) ([]byte, error) {
+	if in.Size() > limit {
 		return nil, fmt.Errorf("UTF-16 text of over %s is refused; save it as UTF-8, or raise --max-expanded",
 			FormatSize(limit))
+	}
+	data, err := io.ReadAll(in)
+	if err != nil {
+		return nil, err
 	}
 	var order binary.ByteOrder = binary.LittleEndian
 	if bigEndian {
@@ -129,22 +132,37 @@ func (s *splitter) readLine() bool {
 	return true
 }
 
+// readObject keeps a long object only once it is known to be within the limit.
 func (s *splitter) readObject() error {
-	s.object = append(s.object[:0], '{')
-	inString, escaped, last := false, false, byte('{')
+	again := *s
+	length, err := s.scanObject(modest)
+	if err != nil || length <= modest {
+		return err
+	}
+	again.in = bufio.NewReader(io.NewSectionReader(s.source, again.offset, s.offset-again.offset))
+	again.object = make([]byte, 0, length)
+	_, err = again.scanObject(length)
+	s.object = again.object
+	return err
+}
+
+// scanObject returns an object's length, and keeps no more of it than so many bytes.
+func (s *splitter) scanObject(kept int64) (length int64, err error) {
+	s.object, length = append(s.object[:0], '{'), 1
+	inString, escaped, last, previous := false, false, byte('{'), byte('{')
 	for depth := 1; depth > 0; {
 		c, err := s.readByte()
 		switch {
 		case err != nil && !errors.Is(err, io.EOF):
-			return err
-		case err != nil && s.object[len(s.object)-1] != '\n':
-			return errCut
+			return 0, err
+		case err != nil && previous != '\n':
+			return 0, errCut
 		case err != nil, c == '{' && !inString && last != ':' && last != '[' && last != ',':
-			return syntaxError{cause: "the object has no closing brace"}
-		case int64(len(s.object)) >= s.limit:
-			return fmt.Errorf("the object is over the limit of %s; --max-line raises it", FormatSize(s.limit))
+			return 0, syntaxError{cause: "the object has no closing brace"}
+		case length >= s.limit:
+			return 0, fmt.Errorf("the object is over the limit of %s; --max-line raises it", FormatSize(s.limit))
 		case inString && c == '\n':
-			return syntaxError{cause: "a string has no closing quote"}
+			return 0, syntaxError{cause: "a string has no closing quote"}
 		case inString:
 			inString, escaped = escaped || c != '"', !escaped && c == '\\'
 		case c == '#' || c == '/':
@@ -160,7 +178,9 @@ func (s *splitter) readObject() error {
 		if c > ' ' {
 			last = c
 		}
-		s.object = append(s.object, c)
+		if length, previous = length+1, c; length <= kept {
+			s.object = append(s.object, c)
+		}
 	}
-	return nil
+	return length, nil
 }

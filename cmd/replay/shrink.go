@@ -20,6 +20,7 @@ type shrinkCommand struct {
 	Trace   string `arg:"" help:"A trace, or - for standard input."`
 	Output  string `short:"o" default:"-" placeholder:"OUT" help:"A scenario (.jsonl, .rndv) or a C program (.c). The default is text on standard output."`
 	Finding int    `default:"1" placeholder:"N" help:"Which of the findings that check prints."`
+	Budget  int64  `placeholder:"STEPS" help:"Stop with what is left after this many steps (60000000, a few minutes)."`
 	coreFlags
 	inputFlags
 }
@@ -31,13 +32,15 @@ func (c *shrinkCommand) Run() error {
 	if err := spare([]string{c.Trace}, c.Output); err != nil {
 		return err
 	}
-	request := ref.ShrinkRequest{Finding: c.Finding - 1}
-	q := question{op: "shrink", params: &request, inputs: []string{c.Trace}, reading: c.inputFlags}
+	request := ref.ShrinkRequest{Finding: c.Finding - 1, Budget: c.Budget}
+	bar := &progress{title: "shrinking"}
+	q := question{op: "shrink", params: &request, inputs: []string{c.Trace}, reading: c.inputFlags,
+		writers: map[ref.Stream]io.Writer{ref.ProgressStream: bar}}
 	var small bytes.Buffer
 	var err error
 	wantsC := strings.EqualFold(filepath.Ext(c.Output), ".c")
 	if wantsC {
-		q.writers = map[ref.Stream]io.Writer{ref.TraceStream: &small}
+		q.writers[ref.TraceStream] = &small
 	} else {
 		q.outputs = map[ref.Stream]string{ref.TraceStream: c.Output}
 		request.Format, err = formatOf(c.Output)
@@ -45,12 +48,16 @@ func (c *shrinkCommand) Run() error {
 	var r ref.ShrinkResponse
 	if err == nil {
 		err = c.ask(q, &r)
+		bar.finish()
 	}
 	if err == nil && wantsC {
 		err = writeC(c.Output, small.Bytes(), &r)
 	}
 	if err == nil {
 		warn("%s on %s, out of %s, still show the %s", counted(r.Calls, "call"), counted(r.Ranks, "rank"), grouped(r.CallsBefore), r.Finding.Kind)
+	}
+	if err == nil && r.CutShort {
+		warn("the budget ran out; a larger --budget may leave fewer")
 	}
 	return err
 }

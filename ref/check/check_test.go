@@ -300,3 +300,16 @@ func Example() {
 	fmt.Println(report.Findings[0].Kind, "-", report.Findings[0].Message)
 	// Output: deadlock - ranks 0 and 1 wait for each other
 }
+
+func TestAFreedCommunicatorIsJudgedToTheEnd(t *testing.T) {
+	const dup, free = "comm_dup newcomm=d; ", "comm_free comm=d"
+	runCases(t,
+		is("a message is left", "unmatched-send", scenario, dup+"bsend peer=1 comm=d; "+free, dup+free),
+		is("a collective is left", "deadlock", scenario, dup+"ibarrier comm=d request=0; "+free+"; barrier; wait request=0", dup+free+"; barrier"),
+		is("a transfer outlives it", "truncation", scenario, dup+"isend peer=1 comm=d count=8 request=0; "+free+"; wait request=0",
+			dup+"irecv peer=0 comm=d count=4 request=0; "+free+"; wait request=0"),
+		is("persistent requests outlive it", "", scenario,
+			dup+"send_init peer=1 comm=d request=0; "+free+"; barrier; start request=0; wait request=0; request_free request=0",
+			dup+"recv_init peer=0 comm=d request=0; "+free+"; barrier; start request=0; wait request=0; request_free request=0"),
+	)
+}

@@ -130,6 +130,10 @@ func (s *payloads) fill(op *operation, given *traces.Payload) {
 	}
 	digest := uint32(0)
 	for at := int64(0); at < size; at += chunkSize {
+		if op.rank.Fabric.OutOfMemory() {
+			op.Hollow = true // and the run ends
+			return
+		}
 		chunk := s.chunkOf(want, op.Label, at, size)
 		op.Buffer.Scatter(memory, at, chunk)
 		digest = extendDigest(digest, chunk)

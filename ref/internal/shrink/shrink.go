@@ -2,6 +2,7 @@
 package shrink
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -23,6 +24,7 @@ type shrinker struct {
 
 	events [][]traces.Event
 	work   int64
+	Options
 	// least is how many units and ranks the finding needs, as far as is known.
 	least int
 }
@@ -33,8 +35,20 @@ type unit struct {
 	call program.Point
 }
 
-// maxWork bounds the calls that all attempts together may write.
-const maxWork = 60_000_000
+// Options bound a search, whose steps are the messages, collectives and ranks that its attempts write.
+type Options struct {
+	Budget   int64 // 0 for the default
+	Progress func(steps, budget int64)
+}
+
+const defaultBudget = 60_000_000
+
+// Result is a small trace, and the finding as that has it.
+type Result struct {
+	Trace    *traces.Trace
+	Finding  check.Finding
+	CutShort bool // the budget ran out
+}
 
 // longCycle is the length from which a cycle keeps its ranks. To try it without each would cost the square of their number.
 const longCycle = 32
@@ -42,20 +56,21 @@ const longCycle = 32
 // maxOps bounds the traces whose events are held whole, at about half a kilobyte each.
 const maxOps = 5_000_000
 
-// Trace returns a small trace that has a finding like goal, and that finding.
+// Trace returns a small trace that has a finding like goal.
 // It is a scenario, unless the finding rests on results.
-func Trace(t *traces.Trace, findings []check.Finding, goal check.Finding) (*traces.Trace, check.Finding, error) {
+func Trace(t *traces.Trace, findings []check.Finding, goal check.Finding, options Options) (*Result, error) {
+	options.Budget = cmp.Or(max(options.Budget, 0), defaultBudget)
 	p, err := program.Load(t)
 	if err != nil {
-		return nil, goal, err
+		return nil, err
 	}
 	if len(p.Ops) > maxOps {
-		return nil, goal, fmt.Errorf("the trace has over %d operations, which is more than this holds in memory", maxOps)
+		return nil, fmt.Errorf("the trace has over %d operations, which is more than this holds in memory", maxOps)
 	}
 	if goal.Blame == check.Library && t.DirectAccesses {
-		return nil, goal, errors.New("a wrong value rests on every store before it, so this trace cannot be shrunk")
+		return nil, errors.New("a wrong value rests on every store before it, so this trace cannot be shrunk")
 	}
-	s := &shrinker{Program: p, goal: goal, least: 1, allowed: map[check.Kind]bool{}}
+	s := &shrinker{Program: p, Options: options, goal: goal, least: 1, allowed: map[check.Kind]bool{}}
 	for _, f := range findings {
 		s.allowed[f.Kind] = true
 	}
@@ -72,23 +87,23 @@ func Trace(t *traces.Trace, findings []check.Finding, goal check.Finding) (*trac
 		}
 		for before := -1; before != len(units)+len(ranks); {
 			before = len(units) + len(ranks)
-			units = minimize(units, &s.least, func(kept []unit) bool { _, _, shown := s.attempt(kept, ranks); return shown })
-			ranks = minimize(ranks, &s.least, func(kept []traces.WorldRank) bool { _, _, shown := s.attempt(units, kept); return shown })
+			units = minimize(s, units, func(kept []unit) bool { _, _, shown := s.attempt(kept, ranks); return shown })
+			ranks = minimize(s, ranks, func(kept []traces.WorldRank) bool { _, _, shown := s.attempt(units, kept); return shown })
 		}
-		s.work = 0
+		cutShort := s.work > s.Budget
+		s.work, s.Progress = 0, nil
 		units = s.closingWindows(all, units, ranks)
-		s.work = 0
 		small, finding, _ := s.attempt(units, ranks)
-		return small, finding, nil
+		return &Result{small, finding, cutShort}, nil
 	}
-	return nil, goal, errors.New("this finding rests on more than the calls' order and arguments, and cannot be shrunk")
+	return nil, errors.New("this finding rests on more than the calls' order and arguments, and cannot be shrunk")
 }
 
 // minimize removes ever smaller stretches for as long as the rest still works.
-func minimize[T any](items []T, least *int, works func([]T) bool) []T {
+func minimize[T any](s *shrinker, items []T, works func([]T) bool) []T {
 	for size := (len(items) + 1) / 2; size > 0; size /= 2 {
-		for end := len(items); end > 0; end -= size {
-			if len(items)-min(size, end) < *least {
+		for end := len(items); end > 0 && s.work <= s.Budget; end -= size {
+			if len(items)-min(size, end) < s.least {
 				continue
 			}
 			if rest := slices.Concat(items[:max(end-size, 0)], items[end:]); works(rest) {
@@ -132,8 +147,8 @@ func (s *shrinker) units() []unit {
 
 func (s *shrinker) attempt(units []unit, ranks []traces.WorldRank) (*traces.Trace, check.Finding, bool) {
 	s.work += int64(len(units) + len(ranks))
-	if s.work > maxWork {
-		return nil, s.goal, false
+	if s.Progress != nil {
+		s.Progress(min(s.work, s.Budget), s.Budget)
 	}
 	t, err := s.write(units, ranks)
 	if err != nil {
@@ -174,7 +189,7 @@ func (s *shrinker) closingWindows(all, kept []unit, ranks []traces.WorldRank) []
 	})
 	shows := func(units []unit) bool { _, _, shown := s.attempt(units, ranks); return shown }
 	if s.freesWindows = true; shows(more) {
-		return minimize(more, &s.least, shows)
+		return minimize(s, more, shows)
 	}
 	s.freesWindows = false
 	return kept

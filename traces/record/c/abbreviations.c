@@ -16,8 +16,8 @@ APART static void describe_in_full(struct call *c, struct stack stack, int side,
     else put_receive(c, (void *)address, count, type, peer, tag);
 }
 
-/* describe_transfer describes a call with one side. */
-static void describe_transfer(struct call *c, int name, MPI_Comm comm, int side, const void *address, int64_t count, MPI_Datatype type, int peer, int tag) {
+/* describe_one_side describes a call with one side. */
+static void describe_one_side(struct call *c, int name, MPI_Comm comm, int side, const void *address, int64_t count, MPI_Datatype type, int peer, int tag) {
     struct stack stack = begin_describing(c, name);
     const struct type_handle *h = find_type(type);
     find_comm(c, comm);

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"io"
 	"math"
 	"strconv"
 	"strings"
@@ -12,27 +13,69 @@ import (
 	"github.com/rndv-project/rndv/internal/host/textfile"
 )
 
-// eachLine visits a file's lines that have words, less their comments.
-func eachLine(p piece, l *line, visit func() error) error {
+// eachLine visits the files' lines that have words, less their comments. Another goroutine reads ahead, and finds the words.
+func eachLine(pieces []piece, l *line, visit func() error) error {
+	const ahead = 4
+	spare, ready := make(chan *block, ahead), make(chan *block, ahead)
+	for range ahead {
+		spare <- new(block)
+	}
+	var failure error
+	go func() {
+		defer close(ready)
+		buffer := make([]byte, 32<<10)
+		for i := 0; i < len(pieces) && failure == nil; i++ {
+			failure = readBlocks(pieces[i], buffer, spare, ready)
+		}
+	}()
+	defer close(spare)
+	for b := range ready {
+		first := 0
+		for _, end := range b.lines {
+			l.text, l.words, first = b.text, b.words[first:end.words], end.words
+			if err := visit(); err != nil {
+				return fmt.Errorf("%s: %w", strings.TrimPrefix(fmt.Sprintf("%s, line %d", b.file, end.number), ", "), err)
+			}
+		}
+		spare <- b
+	}
+	return failure
+}
+
+// A block is some whole lines of a file, in words.
+type block struct {
+	file  string
+	text  []byte
+	words []word
+	lines []lineEnd
+}
+
+type lineEnd struct{ number, words int }
+
+// readBlocks stops early, with an error, when no more blocks are wanted.
+func readBlocks(p piece, buffer []byte, spare <-chan *block, ready chan<- *block) error {
 	file, err := p.open()
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	lines := bufio.NewScanner(textfile.AsUTF8(file))
-	lines.Buffer(l.buffer[:], 64<<20)
+	lines.Buffer(buffer, 64<<20)
 	lines.Split(wholeLines)
 	for number := 0; lines.Scan(); {
-		for rest := lines.Bytes(); len(rest) > 0; {
+		b, isWanted := <-spare
+		if !isWanted {
+			return io.ErrClosedPipe
+		}
+		b.file, b.text, b.words, b.lines = p.name, append(b.text[:0], lines.Bytes()...), b.words[:0], b.lines[:0]
+		for at := 0; at < len(b.text); {
+			before := len(b.words)
 			number++
-			rest = l.split(rest)
-			if len(l.words) == 0 {
-				continue
-			}
-			if err := visit(); err != nil {
-				return fmt.Errorf("%s: %w", strings.TrimPrefix(fmt.Sprintf("%s, line %d", p.name, number), ", "), err)
+			if at = b.split(at); len(b.words) > before {
+				b.lines = append(b.lines, lineEnd{number, len(b.words)})
 			}
 		}
+		ready <- b
 	}
 	return lines.Err()
 }
@@ -51,10 +94,9 @@ func wholeLines(data []byte, atEOF bool) (int, []byte, error) {
 
 // line is one line in words. It keeps the first error in reading them as numbers.
 type line struct {
-	text   []byte
-	words  []word
-	err    error
-	buffer [32 << 10]byte
+	text  []byte
+	words []word
+	err   error
 }
 
 type word struct {
@@ -69,10 +111,10 @@ var inWords = func() (all [256]bool) {
 	return all
 }()
 
-// split reads the first line of text, and returns the rest.
-func (l *line) split(text []byte) (rest []byte) {
+// split adds the words of the line that begins at a place, and returns where the next begins.
+func (b *block) split(at int) int {
 	const mostDigits = 15
-	words, at := l.words[:0], 0
+	text, words := b.text, b.words
 	for uint(at) < uint(len(text)) {
 		c := text[at]
 		if !inWords[c] {
@@ -95,14 +137,14 @@ func (l *line) split(text []byte) (rest []byte) {
 		}
 		words = append(words, word{int32(from), int32(at), value})
 	}
-	l.text, l.words = text, words
+	b.words = words
 	for at < len(text) && text[at] != '\n' && text[at] != '\r' {
 		at++
 	}
 	if at+1 < len(text) && text[at] == '\r' && text[at+1] == '\n' {
 		at++
 	}
-	return text[min(at+1, len(text)):]
+	return at + 1
 }
 
 func (l *line) word(i int) []byte { return l.text[l.words[i].from:l.words[i].to] }

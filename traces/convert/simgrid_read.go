@@ -53,7 +53,7 @@ func importSimGrid(path string, start []byte, limits traces.Limits) ([]byte, err
 	}
 	var pieces []piece
 	var l line
-	err := eachLine(fileAt("", path), &l, func() error {
+	err := eachLine([]piece{fileAt("", path)}, &l, func() error {
 		name := l.whole()
 		file, found := listed(path, name)
 		pieces = append(pieces, fileAt(name, file))
@@ -117,7 +117,7 @@ func readSimGrid(pieces []piece, limits traces.Limits) ([]byte, error) {
 		Ranks: len(pieces), Payload: traces.PayloadNone, Lacks: []traces.Gap{traces.LacksCollectives, traces.LacksBuffers, traces.LacksCommunicators},
 	}}
 	if len(pieces) == 1 {
-		err := eachLine(pieces[0], &r.line, func() error {
+		err := eachLine(pieces, &r.line, func() error {
 			r.header.Ranks = max(r.header.Ranks, int(r.number(0, 0))+1)
 			return limits.CheckRanks(r.header.Ranks)
 		})
@@ -131,10 +131,8 @@ func readSimGrid(pieces []piece, limits traces.Limits) ([]byte, error) {
 		r.writer, r.types, r.stale, r.err = traces.NewWriter(&file, r.header), map[int64]traces.TypeID{}, false, nil
 		r.lastType = simgridType{}
 		r.ranks = slices.Repeat([]simgridRank{{defaultType: 6}}, r.header.Ranks)
-		for _, p := range pieces {
-			if err := eachLine(p, &r.line, r.readLine); err != nil {
-				return nil, err
-			}
+		if err := eachLine(pieces, &r.line, r.readLine); err != nil {
+			return nil, err
 		}
 		for rank := range r.ranks {
 			r.freeOpen(traces.WorldRank(rank))

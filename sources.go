@@ -4,8 +4,9 @@ package rndv
 
 import "embed"
 
+//go:embed cmd/replay/default.pgo
 //go:embed hwmodel/clock.go hwmodel/curve.go hwmodel/fabric.go hwmodel/faults.go
-//go:embed hwmodel/link.go hwmodel/memory.go hwmodel/rand.go
+//go:embed hwmodel/link.go hwmodel/memory.go hwmodel/pages.go hwmodel/rand.go
 //go:embed hwmodel/ptl/event.go hwmodel/ptl/operation.go hwmodel/ptl/ptl.go
 //go:embed hwmodel/verbs/completion.go hwmodel/verbs/memory.go hwmodel/verbs/qp.go hwmodel/verbs/receive.go
 //go:embed hwmodel/verbs/work.go
@@ -22,6 +23,7 @@ import "embed"
 //go:embed internal/calls/schedules/open.go internal/calls/schedules/plan.go internal/calls/schedules/prefix.go internal/calls/schedules/race.go
 //go:embed internal/calls/schedules/schedules.go internal/calls/schedules/search.go internal/calls/schedules/state.go internal/calls/schedules/turns.go
 //go:embed internal/calls/schedules/walk.go internal/calls/schedules/witness.go
+//go:embed internal/calls/typetable/typetable.go
 //go:embed internal/matchbits/lists.go internal/matchbits/matchbits.go
 //go:embed internal/mpi/call.go internal/mpi/flow.go internal/mpi/local.go internal/mpi/procedure.go
 //go:embed internal/mpi/table.go internal/mpi/table_objects.go
@@ -85,11 +87,11 @@ import "embed"
 //go:embed ref/why.go
 //go:embed traces/access.go traces/call.go traces/call_table.go traces/decode.go
 //go:embed traces/definitions.go traces/encode.go traces/event.go traces/extra.go
-//go:embed traces/frame.go traces/gap.go traces/header.go traces/memory.go
-//go:embed traces/neighbors.go traces/open.go traces/outcomes.go traces/ranks.go
-//go:embed traces/tables.go traces/text_access.go traces/text_event.go traces/text_memory.go
-//go:embed traces/text_names.go traces/text_object.go traces/text_read.go traces/text_split.go
-//go:embed traces/text_syntax.go traces/text_write.go traces/trace.go traces/units.go
-//go:embed traces/writer.go
+//go:embed traces/frame.go traces/gap.go traces/groups.go traces/header.go
+//go:embed traces/long_lists.go traces/memory.go traces/neighbors.go traces/open.go
+//go:embed traces/outcomes.go traces/ranks.go traces/repeats.go traces/tables.go
+//go:embed traces/text_access.go traces/text_event.go traces/text_memory.go traces/text_names.go
+//go:embed traces/text_object.go traces/text_read.go traces/text_split.go traces/text_syntax.go
+//go:embed traces/text_write.go traces/trace.go traces/units.go traces/writer.go
 //go:embed wasmhost/guest/main.go
 var sources embed.FS

@@ -1,6 +1,4 @@
-//go:build !release
-
-package wasmhost
+package wasmhost_test
 
 import (
 	"bytes"
@@ -17,7 +15,7 @@ import (
 	"github.com/rndv-project/rndv/internal/testkit/mpitest"
 	"github.com/rndv-project/rndv/internal/testkit/workload"
 	"github.com/rndv-project/rndv/ref"
-	"github.com/rndv-project/rndv/wasmhost/internal/wasmflow"
+	"github.com/rndv-project/rndv/wasmhost"
 )
 
 type oneTrace []byte
@@ -35,7 +33,7 @@ const timed = () => { const start = performance.now(); core.call({ op, trace: 0 
 console.log([timed(), timed(), timed()][2]);
 `
 
-// BenchmarkEngines reports the least milliseconds of a request: natively, and in each engine with Go's own module and the rewritten one.
+// BenchmarkEngines reports the least milliseconds of a request: natively, in wazero and in V8.
 func BenchmarkEngines(b *testing.B) {
 	must := func(err error) {
 		if err != nil {
@@ -48,12 +46,12 @@ func BenchmarkEngines(b *testing.B) {
 	var trace bytes.Buffer
 	must(workload.Halo{Side: 8, Steps: 500}.Write(&trace))
 	must(os.WriteFile(filepath.Join(dir, "trace"), trace.Bytes(), 0o644))
-	must(compileGuest(b.Context(), "..", filepath.Join(dir, "plain")))
-	plain, err := os.ReadFile(filepath.Join(dir, "plain"))
+	module, err := wasmhost.Module(b.Context(), io.Discard)
 	must(err)
-	rewritten, err := wasmflow.Rewrite(plain)
+	must(os.WriteFile(filepath.Join(dir, "module"), module, 0o644))
+	engine, err := wasmhost.Start(b.Context(), oneTrace(trace.Bytes()), io.Discard)
 	must(err)
-	must(os.WriteFile(filepath.Join(dir, "rewritten"), rewritten, 0o644))
+	defer engine.Close(b.Context())
 
 	timed := func(handle func()) float64 {
 		start := time.Now()
@@ -61,22 +59,20 @@ func BenchmarkEngines(b *testing.B) {
 		return time.Since(start).Seconds() * 1000
 	}
 	request := func(op string) []byte { return fmt.Appendf(nil, `{"op": %q}`, op) }
-	ways := map[string]func(op string) float64{"native": func(op string) float64 {
-		return timed(func() { (&ref.Session{Host: oneTrace(trace.Bytes())}).Handle(request(op)) })
-	}}
-	for name, code := range map[string][]byte{"plain": plain, "rewritten": rewritten} {
-		engine, err := start(b.Context(), oneTrace(trace.Bytes()), code, "")
-		must(err)
-		ways["wazero-"+name] = func(op string) float64 {
+	ways := map[string]func(op string) float64{
+		"native": func(op string) float64 {
+			return timed(func() { (&ref.Session{Host: oneTrace(trace.Bytes())}).Handle(request(op)) })
+		},
+		"wazero": func(op string) float64 {
 			return timed(func() { _, err := engine.Handle(b.Context(), request(op)); must(err) })
-		}
-		ways["v8-"+name] = func(op string) float64 {
-			out, err := exec.Command(node, "--input-type=module", "-e", inNode, host, filepath.Join(dir, name), filepath.Join(dir, "trace"), op).Output()
+		},
+		"v8": func(op string) float64 {
+			out, err := exec.Command(node, "--input-type=module", "-e", inNode, host, filepath.Join(dir, "module"), filepath.Join(dir, "trace"), op).Output()
 			must(err)
 			took, err := strconv.ParseFloat(strings.TrimSpace(string(out)), 64)
 			must(err)
 			return took
-		}
+		},
 	}
 	least := map[string]float64{}
 	for b.Loop() {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/rndv-project/rndv"
 	"github.com/rndv-project/rndv/internal/host/cachedir"
-	"github.com/rndv-project/rndv/wasmhost/internal/wasmflow"
 )
 
 // The core needs only the standard library, so building it downloads nothing.
@@ -28,40 +27,24 @@ func Module(ctx context.Context, notices io.Writer) ([]byte, error) {
 	}
 	name := "core-" + key + ".wasm"
 	path, err := cachedir.Build("wasm", name, rndv.Sources(), func(scratch string) error {
-		if _, err := exec.LookPath("go"); err != nil {
+		tool, err := exec.LookPath("go")
+		if err != nil {
 			return errors.New("the Wasm module is built on first use, and there is no go command on PATH; install Go, or use a release build")
 		}
 		fmt.Fprintln(notices, "replay: building the Wasm module; this happens once")
 		if err := os.WriteFile(filepath.Join(scratch, "go.mod"), []byte(guestModule), 0o644); err != nil {
 			return err
 		}
-		if err := compileGuest(ctx, scratch, name); err != nil {
-			return err
+		build := exec.CommandContext(ctx, tool, "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w",
+			"-pgo=cmd/replay/default.pgo", "-o", name, "./wasmhost/guest")
+		build.Dir, build.Env = scratch, append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GO111MODULE=on", "GOWORK=off", "GOFLAGS=-mod=mod")
+		if out, err := build.CombinedOutput(); err != nil {
+			return fmt.Errorf("building the Wasm module: %w\n%s", err, out)
 		}
-		return straighten(filepath.Join(scratch, name))
+		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	return os.ReadFile(path)
-}
-
-func compileGuest(ctx context.Context, root, output string) error {
-	build := exec.CommandContext(ctx, "go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", output, "./wasmhost/guest")
-	build.Dir, build.Env = root, append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GO111MODULE=on", "GOWORK=off", "GOFLAGS=-mod=mod")
-	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building the Wasm module: %w\n%s", err, out)
-	}
-	return nil
-}
-
-func straighten(path string) error {
-	module, err := os.ReadFile(path)
-	if err == nil {
-		module, err = wasmflow.Rewrite(module)
-	}
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, module, 0o644)
 }

@@ -10,7 +10,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -18,10 +20,13 @@ import (
 	"github.com/rndv-project/rndv/internal/testkit/workload"
 )
 
-var rounds = flag.Int("rounds", 3, "interleaved runs of which the best counts")
+var (
+	rounds  = flag.Int("rounds", 3, "interleaved runs of which the best counts")
+	earlier = flag.String("earlier", "", "another build of replay, for the part earlier")
+)
 
 // cost is what one run of a process took.
-type cost struct{ seconds, megabytes float64 }
+type cost struct{ seconds, processor, megabytes float64 }
 
 func (c cost) String() string { return fmt.Sprintf("%.2f s, %.0f MB", c.seconds, c.megabytes) }
 
@@ -44,6 +49,9 @@ func main() {
 	if wanted("throughput") {
 		b.throughput()
 	}
+	if wanted("earlier") && *earlier != "" {
+		b.besideEarlier()
+	}
 	if wanted("matching") {
 		matching()
 	}
@@ -58,6 +66,12 @@ func main() {
 	}
 	if wanted("growth") {
 		b.growth()
+	}
+	if wanted("kinds") {
+		b.kinds()
+	}
+	if wanted("peaks") {
+		b.peaks()
 	}
 	if wanted("windows") {
 		b.windows()
@@ -77,10 +91,12 @@ func row(work, result string, args ...any) { fmt.Printf("| "+work+" | "+result+"
 
 func measure(cmd *exec.Cmd) cost {
 	start := time.Now()
-	if out, err := cmd.CombinedOutput(); err != nil {
+	out, err := cmd.CombinedOutput()
+	if isFinding := filepath.Base(cmd.Path) == "replay" && cmd.ProcessState.ExitCode() == 1; err != nil && !isFinding {
 		must(fmt.Errorf("%s: %w\n%s", cmd, err, out))
 	}
-	return cost{time.Since(start).Seconds(), float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6}
+	state := cmd.ProcessState
+	return cost{time.Since(start).Seconds(), (state.UserTime() + state.SystemTime()).Seconds(), float64(state.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6}
 }
 
 func best(commands ...func() *exec.Cmd) []cost {
@@ -100,7 +116,16 @@ func (b bench) path(name string) string { return filepath.Join(string(b), name) 
 func (b bench) replay(args ...string) func() *exec.Cmd {
 	return func() *exec.Cmd {
 		cmd := exec.Command(b.path("replay"), args...)
-		cmd.Dir, cmd.Env = string(b), append(os.Environ(), "GOMAXPROCS=1")
+		cmd.Dir = string(b)
+		return cmd
+	}
+}
+
+// onOneCore keeps idle threads, which spin, out of the processor time.
+func onOneCore(command func() *exec.Cmd) func() *exec.Cmd {
+	return func() *exec.Cmd {
+		cmd := command()
+		cmd.Env = append(os.Environ(), "GOMAXPROCS=1")
 		return cmd
 	}
 }
@@ -131,14 +156,30 @@ func (b bench) throughput() {
 	name := b.trace(h)
 	small := b.trace(workload.Halo{Side: 2, Steps: 1})
 	measure(b.replay("check", small, "--engine", "wasm")())
-	c := best(b.replay("run", name), b.replay("run", name, "--engine", "wasm"),
-		b.replay("check", name), b.replay("check", name, "--engine", "wasm"),
-		b.replay("check", small, "--engine", "wasm"))
+	c := best(b.replay("run", name), b.replay("check", small, "--engine", "wasm"))
 	row("`run`, binary trace of 64 ranks", "%.2f million messages a second | %v",
 		float64(h.Messages())/c[0].seconds/1e6, c[0])
-	row("`run` in wazero", "%.1f× native | %v", c[1].seconds/c[0].seconds, c[1])
-	row("`check` in wazero", "%.1f× native | %v", c[3].seconds/c[2].seconds, c[3])
-	row("Warm start of wazero", "%.0f ms | %v", c[4].seconds*1000, c[4])
+	row("Warm start of wazero", "%.0f ms | %v", c[1].seconds*1000, c[1])
+	figure := metrics("wasmhost", "Engines", fmt.Sprintf("-benchtime=%dx", *rounds), "-pgo=cmd/replay/default.pgo")
+	for _, op := range []string{"run", "check"} {
+		for _, engine := range []string{"wazero", "V8"} {
+			took, native := figure("Engines "+op+"-"+strings.ToLower(engine)+"-ms"), figure("Engines "+op+"-native-ms")
+			row("`%s` in %s", "%.1f× native | %.0f ms against %.0f ms", op, engine, took/native, took, native)
+		}
+	}
+}
+
+// besideEarlier times check against another build, which writes the traces, since it may not read later ones.
+func (b bench) besideEarlier() {
+	measure(b.replay("convert", b.trace(workload.Halo{Side: 8, Steps: 2000}), "-o", "text.jsonl")())
+	text, err := os.ReadFile(b.path("text.jsonl"))
+	must(err)
+	must(os.WriteFile(b.path("text.jsonl"), regexp.MustCompile(`"version": *\d+`).ReplaceAll(text, []byte(`"version": 1`)), 0o644))
+	measure(exec.Command(*earlier, "convert", b.path("text.jsonl"), "-o", b.path("binary.rndv")))
+	for _, name := range []string{"binary.rndv", "text.jsonl"} {
+		c := best(b.replay("check", name), func() *exec.Cmd { return exec.Command(*earlier, "check", b.path(name)) })
+		row("`check`, a %s trace", "%.1f× as fast as the earlier build | %v against %v", strings.Split(name, ".")[0], c[1].seconds/c[0].seconds, c[0], c[1])
+	}
 }
 
 func (b bench) growth() {

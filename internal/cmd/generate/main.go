@@ -49,7 +49,7 @@ func embeddedSources(root string) (string, error) {
 		Dir:  root, Env: append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm"),
 	}
 	guest, err := packages.Load(&config, "./wasmhost/guest")
-	var lines []string
+	lines := []string{"//go:embed cmd/replay/default.pgo\n"}
 	for p := range packages.Postorder(guest) {
 		if dir, ours := strings.CutPrefix(p.PkgPath, module+"/"); ours {
 			var paths []string

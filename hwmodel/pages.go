@@ -146,7 +146,9 @@ func (s *squeezedPage) rises(units []uint32) bool {
 	return len(units) == 0 || units[0] == uint32(word)
 }
 
-func (s *squeezedPage) unit(i uint) uint32 { return uint32((s.word + uint64(i/2)*s.step) >> (i % 2 * 32)) }
+func (s *squeezedPage) unit(i uint) uint32 {
+	return uint32((s.word + uint64(i/2)*s.step) >> (i % 2 * 32))
+}
 
 // restore fills a page of zeros.
 func (s *squeezedPage) restore(bytes *pageBytes) {

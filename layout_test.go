@@ -24,7 +24,7 @@ var floors = map[string]int{
 	"hwmodel": 10, "traces": 10,
 	"ref/datatype": 20, "ref/match": 20, "ref/transport": 22, "ref/internal/regcache": 23, "ref/internal/race": 22,
 	"ref/internal/intervals": 20, "ref/internal/operator": 22, "ref/internal/port": 24, "ref/internal/rma": 30,
-	"ref/ib": 30, "ref/portals": 30, "ref/llc": 30, "ref/armci": 30, "internal/calls/comms": 20, "internal/calls/calltext": 30,
+	"ref/ib": 30, "ref/portals": 30, "ref/llc": 30, "ref/armci": 30, "internal/calls/comms": 20, "internal/calls/calltext": 30, "internal/calls/typetable": 21,
 	"ref/sim": 40, "ref/check": 40, "internal/calls/program": 41, "internal/calls/pingpong": 41,
 	"internal/calls/schedules": 42, "ref/explore": 50, "ref/internal": 51, "internal/excerpt": 50,
 	"ref":           60,
@@ -119,7 +119,7 @@ func TestPackagesImportOnlyFromLowerFloors(t *testing.T) {
 
 func TestCheckerAndSimulatorShareNoMatcher(t *testing.T) {
 	packages := sources(t)
-	allowed := []string{"ref/check", "traces", "ref/datatype", "internal/base/idmap", "internal/base/suggest", "internal/calls/calltext", "internal/calls/comms", "ref/internal/race", "ref/internal/intervals", "internal/mpi", "internal/base/safejson"}
+	allowed := []string{"ref/check", "traces", "ref/datatype", "internal/base/idmap", "internal/base/suggest", "internal/calls/calltext", "internal/calls/comms", "internal/calls/typetable", "ref/internal/race", "ref/internal/intervals", "internal/mpi", "internal/base/safejson"}
 	for _, needed := range reach(packages, "ref/check") {
 		if !slices.Contains(allowed, needed) {
 			t.Errorf("ref/check needs %s", needed)

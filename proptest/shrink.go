@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// shrinkTime bounds the search for a smaller case. Each crash or hang costs a launch.
+	// shrinkTime bounds the search for a smaller case, as do three long timeouts on a slow machine. Each crash or hang costs a launch.
 	shrinkTime = 15 * time.Second
 	// hastyTimeout takes a case to hang while shrinking. The result must then hang for the whole timeout.
 	hastyTimeout = 250 * time.Millisecond
@@ -111,7 +111,7 @@ func (s *session) descend(ctx context.Context, best sighting, like plan.Fault, t
 	if s.isolating {
 		together = 1
 	}
-	tried, deadline := map[string]bool{encode(best.Case): true}, time.Now().Add(shrinkTime)
+	tried, deadline := map[string]bool{encode(best.Case): true}, time.Now().Add(max(shrinkTime, 3*s.CaseTimeout))
 	var batch []*cases.Case
 	for next := shrinker(best.Case); time.Now().Before(deadline); {
 		for len(batch) < together*tries {

@@ -201,7 +201,7 @@ func TestFullDiskEndsOnlyTheRecording(t *testing.T) {
 	t.Parallel()
 	mpi := mpitest.Library(t, "openmpi")
 	program := compile(t, mpi.CC, "testdata/pingpong.c")
-	r := run(t, mpi, record.Job{Command: mpi.Launch(2, "sh", "-c", "ulimit -f 12000; exec "+program)}) // 6 MB: room for the library's own files
+	r := run(t, mpi, record.Job{Command: mpi.Launch(2, "sh", "-c", "ulimit -f 12000; exec "+program+" 30")}) // 6 MB: room for the library's own files
 	r.wantSuccess(t)
 	r.wantKinds(t)
 	if !r.trace.Processes[0].Incomplete || r.trace.Len(0) < 1000 {

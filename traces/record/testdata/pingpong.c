@@ -1,14 +1,15 @@
-/* Prints the one-way time of a 4-byte message in nanoseconds, from the fastest of ten batches. */
+/* Prints the one-way time of a 4-byte message in nanoseconds, from the fastest of ten batches, or of as many as the argument says. */
 #include <mpi.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 int main(int argc, char **argv) {
-    enum { BATCHES = 10, MESSAGES = 20000 };
-    int rank, x = 0;
+    enum { MESSAGES = 20000 };
+    int rank, x = 0, batches = argc > 1 ? atoi(argv[1]) : 10;
     double best = 0;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    for (int batch = 0; batch < BATCHES; batch++) {
+    for (int batch = 0; batch < batches; batch++) {
         double start = MPI_Wtime();
         for (int i = 0; i < MESSAGES; i++) {
             if (i % 2 == rank) MPI_Send(&x, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD);

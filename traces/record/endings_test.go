@@ -153,8 +153,8 @@ func TestAHealthyJobStoppedFromOutsideGetsNoError(t *testing.T) {
 			signal      syscall.Signal
 		}
 		stops := []stop{{"endless", "timeout", 0}, {"endless-exits", "context", 0}, {"endless-exits", "rank", syscall.SIGTERM}, {"endless-aborts", "rank", syscall.SIGTERM}}
-		stops = append(stops, stop{"endless-finalizes", "context", 0})
-		for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGINT, syscall.SIGSEGV, syscall.SIGABRT, syscall.SIGUSR2} {
+		stops = append(stops, stop{"endless-finalizes", "context", 0}, stop{"endless-digests", "rank", syscall.SIGSEGV})
+		for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGINT, syscall.SIGABRT, syscall.SIGUSR2} {
 			stops = append(stops, stop{"endless", "rank", signal})
 		}
 		for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGHUP} {
@@ -182,6 +182,9 @@ func TestAHealthyJobStoppedFromOutsideGetsNoError(t *testing.T) {
 				}
 				<-done
 				trace, report := judge(t, data.Bytes())
+				if s.target == "rank" && trace.Stop.Reason == traces.TimedOut {
+					t.Error("the signal was lost")
+				}
 				// On a busy machine a healthy job may stand still for a second.
 				stalled := len(report.Findings) == 1 && report.Findings[0].Kind == check.Stall
 				if (report.Verdict != check.Unfinished && !stalled) || report.Complete {

@@ -204,8 +204,8 @@ static void handle_fault(int number, siginfo_t *info, void *context) {
     static bool handled_by_program[NSIG]; /* as by a garbage collector, which may do it all the time */
     const struct sigaction *earlier = &earlier_actions[number];
     struct sigaction current;
-    if (on_fault && (number == SIGSEGV || number == SIGBUS)) siglongjmp(*on_fault, 1);
     bool is_sent = info->si_code <= 0, is_first = !LOAD(life.cause) && !handled_by_program[number];
+    if (on_fault && !is_sent && (number == SIGSEGV || number == SIGBUS)) siglongjmp(*on_fault, 1);
     if (is_first) post_end(is_sent && info->si_pid != getpid() ? FROM_OUTSIDE : BY_SIGNAL, number, NULL, __builtin_return_address(0));
     if (is_first && LOAD(life.cause)) STORE(life.may_recover, true), copy_now();
     if ((earlier->sa_flags & (SA_SIGINFO | SA_RESETHAND)) != SA_SIGINFO) {

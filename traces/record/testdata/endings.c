@@ -22,6 +22,7 @@ static int is(const char *name) { return !strcmp(way, name); }
 static void exchange(int step) {
     static char out[1 << 19], in[1 << 19];
     int size = step % 2 ? sizeof out : 8, sum;
+    for (int i = 0; i < 100 && is("endless-digests"); i++) MPI_Send(out, sizeof out, MPI_CHAR, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
     MPI_Sendrecv(out, size, MPI_CHAR, 1 - me, 0, in, size, MPI_CHAR, 1 - me, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Allreduce(&step, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 }

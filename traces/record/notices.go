@@ -155,7 +155,7 @@ func (n *notice) exit(epoch int64, lines *lines) *traces.Exit {
 		class = traces.ErrorClass(n.number)
 		x.Error, x.Message = class.String(), libraryMessage(n.message)
 	}
-	if n.bereaved && n.cause != traces.ByExit && class == traces.ErrOther {
+	if n.bereaved && n.call != "" && n.cause != traces.ByExit && class == traces.ErrOther {
 		x.Cause = traces.FromOutside
 	}
 	if x.Cause == traces.FromOutside {

@@ -157,10 +157,10 @@ static void post_end(enum cause cause, int number, const char *message, void *fr
     if (life.phase == AFTER_FINALIZE) add_text(&n, "finalized\n");
     if (message) add_line(&n, "message", message);
     if (invoked.frame) add_call(&n);
+    if (invoked.frame && has_dead_peer()) add_text(&n, "bereaved\n"); /* never later than the death that it excuses */
     post_notice(&n, 0, "end", journal.header->rank); /* at once, since a broken stack or the launcher may end the process here */
     size_t posted = n.size;
     if (!add_stack(&n, from, cause == BY_SIGNAL)) add_text(&n, "call\n"); /* the program has jumped out of it */
-    else if (has_dead_peer()) add_text(&n, "bereaved\n");
     post_notice(&n, posted, "end", journal.header->rank);
     errno = program_errno;
 }

@@ -53,8 +53,10 @@ type simgridWriter struct {
 	leftOut int
 }
 
+var unbracket = strings.NewReplacer("[", "", "]", "")
+
 func (w *simgridWriter) action(words ...any) {
-	fmt.Fprint(w.out, w.rank, " ", strings.NewReplacer("[", "", "]", "").Replace(fmt.Sprintln(words...)))
+	fmt.Fprint(w.out, w.rank, " ", unbracket.Replace(fmt.Sprintln(words...)))
 }
 
 func (w *simgridWriter) writeRank() error {

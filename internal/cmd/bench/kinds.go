@@ -17,17 +17,15 @@ var growthCases = flag.String("cases", "../shared/cases/growth", "the folder wit
 // tenfold has, for each kind of scenario, two sizes of which the second has ten times the bytes or the messages.
 var tenfold = map[string][2]int{
 	"alltoall": {100, 316}, "alltoallv": {100, 316}, "sparsev": {316, 1000}, "big": {20, 200}, "bigvec": {10, 100},
-	"ringunsafe": {200, 2000}, "allgather": {1000, 7800},
+	"ringunsafe": {200, 2000}, "ringdead": {1000, 10000},
+	// A collective on n ranks takes about n log n messages.
+	"allgather": {1000, 7800}, "ranks": {1000, 7500}, "split": {1000, 7800}, "straggler": {1000, 7500},
 }
 
 func init() {
-	for size, kinds := range map[int]string{
-		1000: "ranks split ringdead straggler",
-		3000: "calls unexp waitall samebuf samerbuf columns wild wildranks mw wildrec comms types tags findings unsafe unmatched leaks puts accs nbputs",
-	} {
-		for kind := range strings.FieldsSeq(kinds) {
-			tenfold[kind] = [2]int{size, 10 * size}
-		}
+	const others = "calls unexp waitall samebuf samerbuf columns wild wildranks mw wildrec comms types tags findings unsafe unmatched leaks puts accs nbputs"
+	for kind := range strings.FieldsSeq(others) {
+		tenfold[kind] = [2]int{3000, 30000}
 	}
 }
 
@@ -50,6 +48,9 @@ func (b bench) kinds() {
 	for _, kind := range slices.Sorted(maps.Keys(tenfold)) {
 		small, large := b.scenario(kind, tenfold[kind][0]), b.scenario(kind, tenfold[kind][1])
 		for _, command := range commands {
+			if kind == "wildrec" && command == "shrink @" {
+				continue // it has no finding
+			}
 			on := func(name string) func() *exec.Cmd {
 				return onOneCore(b.replay(strings.Fields(strings.ReplaceAll(command, "@", name))...))
 			}
@@ -60,9 +61,9 @@ func (b bench) kinds() {
 	}
 	for _, command := range commands {
 		slices.SortFunc(all[command], func(a, b growth) int { return int(1000 * (b.large/b.small - a.large/a.small)) })
-		worst, middle := all[command][0], all[command][len(tenfold)/2]
+		worst, middle := all[command][0], all[command][len(all[command])/2]
 		row("`%s`, ten times the work, %d kinds", "At most %.1f× the processor time | `%s`: %.2f s against %.2f s; %.1f× in the middle",
-			strings.Fields(command)[0], len(tenfold), worst.large/worst.small, worst.kind, worst.large, worst.small, middle.large/middle.small)
+			strings.Fields(command)[0], len(all[command]), worst.large/worst.small, worst.kind, worst.large, worst.small, middle.large/middle.small)
 	}
 }
 

@@ -62,9 +62,9 @@ func (r *textReader) readPlace(o *object, e *Event) {
 	e.Site, e.Caller, e.Memory = r.names.place(o), r.names.frame(o.get("caller")), r.names.memory(o.get("memory"))
 	for i, f := range o.fields {
 		// Findings call a place "source", and MPI calls the sender so.
-		if f.name == "source" && f.raw[0] == '"' && strings.Contains(f.text(), ":") {
+		if string(f.name) == "source" && f.raw[0] == '"' && strings.Contains(f.text(), ":") {
 			e.Site = r.names.source(f.text())
-			o.fields[i] = field{name: "comment"}
+			o.fields[i] = field{name: []byte("comment")}
 		}
 	}
 	e.Stack = each(o.get("stack"), r.names.site)

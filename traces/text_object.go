@@ -26,7 +26,7 @@ type object struct {
 
 // field is a name and its JSON value; the zero field is one that is absent.
 type field struct {
-	name string
+	name []byte
 	raw  []byte
 	used bool
 	err  *error
@@ -37,8 +37,8 @@ func (o *object) parse(text []byte, err *error) {
 	var storage [32][]byte
 	parts := splitTopLevel(storage[:0], text)
 	for i := 0; i+1 < len(parts); i += 2 {
-		name := strings.ToLower(strings.TrimSpace(unquote(parts[i])))
-		if o.has(name) {
+		name := fieldName(parts[i])
+		if o.has(string(name)) {
 			o.fail("%q is given twice", name)
 		}
 		if len(o.fields) == 100 {
@@ -50,9 +50,20 @@ func (o *object) parse(text []byte, err *error) {
 	}
 }
 
+// fieldName is a key in lower case and without spaces around it, as most are already.
+func fieldName(key []byte) []byte {
+	name := key[1 : len(key)-1]
+	for _, c := range name {
+		if (c < 'a' || c > 'z') && c != '_' {
+			return []byte(strings.ToLower(strings.TrimSpace(unquote(key))))
+		}
+	}
+	return name
+}
+
 // sketchOf is a name's bit in an object's sketch.
-func sketchOf(name string) uint64 {
-	if name == "" {
+func sketchOf[T string | []byte](name T) uint64 {
+	if len(name) == 0 {
 		return 1
 	}
 	return 1 << ((uint(name[0]) + 7*uint(name[len(name)-1]) + 11*uint(len(name))) % 64)
@@ -105,7 +116,7 @@ func (o *object) fail(format string, args ...any) {
 }
 
 func (o *object) has(name string) bool {
-	return o.sketch&sketchOf(name) != 0 && slices.ContainsFunc(o.fields, func(f field) bool { return f.name == name })
+	return o.sketch&sketchOf(name) != 0 && slices.ContainsFunc(o.fields, func(f field) bool { return string(f.name) == name })
 }
 
 // get returns the first of the names that is present.
@@ -116,7 +127,7 @@ func (o *object) get(names ...string) field {
 			continue
 		}
 		for i := range o.fields {
-			if o.fields[i].name == name {
+			if string(o.fields[i].name) == name {
 				o.fields[i].used = true
 				return o.fields[i]
 			}
@@ -141,15 +152,15 @@ func (m missingField) Error() string { return fmt.Sprintf("%q is missing", strin
 // finish refuses any field that was not read: a misspelt one must not silently take its default.
 func (o *object) finish(what string) {
 	for _, f := range o.fields {
-		if f.used || f.name == "comment" {
+		if f.used || string(f.name) == "comment" {
 			continue
 		}
 		var missing missingField
-		hint := suggest.Hint(f.name, o.asked)
+		hint := suggest.Hint(string(f.name), o.asked)
 		if errors.As(*o.err, &missing) && hint == fmt.Sprintf("; did you mean %q?", string(missing)) {
 			*o.err = nil
 		}
-		if slices.Contains(o.asked, f.name) {
+		if slices.Contains(o.asked, string(f.name)) {
 			o.fail("%q repeats what another field says", f.name)
 		}
 		o.fail("%s has no field %q%s", what, f.name, hint)
@@ -276,7 +287,7 @@ func (f field) list() []field {
 	if f.raw[0] != '[' {
 		return []field{f}
 	}
-	parts := splitTopLevel(nil, f.raw)
+	parts := splitTopLevel(make([][]byte, 0, 16), f.raw)
 	list := make([]field, len(parts))
 	for i, raw := range parts {
 		list[i] = field{name: f.name, raw: raw, err: f.err}
@@ -289,7 +300,7 @@ func (f field) object() *object {
 		f.fail("an object")
 		return &object{err: f.err}
 	}
-	o := new(object)
+	o := &object{fields: make([]field, 0, 5), asked: make([]string, 0, 12)} // room for a status
 	o.parse(f.raw, f.err)
 	return o
 }
@@ -307,8 +318,9 @@ func (f field) decode(into any) {
 }
 
 func each[T any](f field, read func(field) T) []T {
-	var values []T
-	for _, item := range f.list() {
+	items := f.list()
+	values := slices.Grow([]T(nil), len(items))
+	for _, item := range items {
 		values = append(values, read(item))
 	}
 	return values

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -89,6 +88,7 @@ func must(err error) {
 
 func row(work, result string, args ...any) { fmt.Printf("| "+work+" | "+result+" |\n", args...) }
 
+// measure counts this process's own peak of memory too, which a child inherits. So nothing large is read here.
 func measure(cmd *exec.Cmd) cost {
 	start := time.Now()
 	out, err := cmd.CombinedOutput()
@@ -172,9 +172,7 @@ func (b bench) throughput() {
 // besideEarlier times check against another build, which writes the traces, since it may not read later ones.
 func (b bench) besideEarlier() {
 	measure(b.replay("convert", b.trace(workload.Halo{Side: 8, Steps: 2000}), "-o", "text.jsonl")())
-	text, err := os.ReadFile(b.path("text.jsonl"))
-	must(err)
-	must(os.WriteFile(b.path("text.jsonl"), regexp.MustCompile(`"version": *\d+`).ReplaceAll(text, []byte(`"version": 1`)), 0o644))
+	measure(exec.Command("sed", "-i", "-E", `1s/"version": *[0-9]+/"version": 1/`, b.path("text.jsonl")))
 	measure(exec.Command(*earlier, "convert", b.path("text.jsonl"), "-o", b.path("binary.rndv")))
 	for _, name := range []string{"binary.rndv", "text.jsonl"} {
 		c := best(b.replay("check", name), func() *exec.Cmd { return exec.Command(*earlier, "check", b.path(name)) })

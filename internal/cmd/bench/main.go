@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -88,8 +89,10 @@ func must(err error) {
 
 func row(work, result string, args ...any) { fmt.Printf("| "+work+" | "+result+" |\n", args...) }
 
-// measure counts this process's own peak of memory too, which a child inherits. So nothing large is read here.
 func measure(cmd *exec.Cmd) cost {
+	// A child inherits this process's peak of memory, unless that is reset.
+	debug.FreeOSMemory()
+	must(os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
 	start := time.Now()
 	out, err := cmd.CombinedOutput()
 	if isFinding := filepath.Base(cmd.Path) == "replay" && cmd.ProcessState.ExitCode() == 1; err != nil && !isFinding {

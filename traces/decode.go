@@ -83,7 +83,7 @@ type decoder struct {
 	undeclared  Features // consumers prepare for a rank's features, so a call must have none that its frames leave out
 	shape, tail scanner
 	clock       Time
-	inLoop      bool // the chunk is long enough for repeats
+	inLoop      bool // repeats are worth keeping
 	repeats     repeats
 
 	requests  []RequestID
@@ -97,8 +97,8 @@ type decoder struct {
 	memory    *Memory
 }
 
-func (d *decoder) reset(events []byte, count uint32) {
-	d.tail, d.clock, d.inLoop = scanner{b: events}, 0, count >= worthRepeats
+func (d *decoder) reset(events []byte, inLoop bool) {
+	d.tail, d.clock, d.inLoop = scanner{b: events}, 0, inLoop
 	d.listed = d.listed[:0]
 	d.repeats.reset()
 }

@@ -284,7 +284,7 @@ func (x *indexer) salvage(head frameHead) {
 		return
 	}
 	d := decoder{tables: &x.trace.Tables}
-	d.reset(x.body[s.at:], 0)
+	d.reset(x.body[s.at:], false)
 	var e Event
 	whole := uint32(0)
 	for whole < head.events && d.next(&e) {

@@ -58,8 +58,9 @@ type repeats struct {
 	byPlace  *[256]uint8
 }
 
-// worthRepeats is how many events a chunk needs for its repeats to be worth their memory.
-const worthRepeats = 64
+// worthRepeats reports whether a rank has enough events for repeats to pay. Each rank has its own, so
+// where many take turns they fall out of the processor's cache, and cost more than decoding does.
+func worthRepeats(events int64, ranks int) bool { return events >= 64 && ranks <= 256 }
 
 func (s *repeats) reset() {
 	s.list, s.requests, s.results, s.last = s.list[:0], s.requests[:0], s.results[:0], 0

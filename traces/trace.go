@@ -133,7 +133,7 @@ func (c *Cursor) load() bool {
 	}
 	s := scanner{b: c.body}
 	c.near, c.nearAt = scanOutcomes(&s, c.near[:0], c.index+1), 0
-	c.decoder.reset(c.body[s.at:], next.events)
+	c.decoder.reset(c.body[s.at:], worthRepeats(int64(next.events), c.trace.Ranks))
 	c.chunks, c.left = c.chunks[1:], next.events
 	return true
 }

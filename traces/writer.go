@@ -169,7 +169,7 @@ func (w *Writer) encode(r *rankWriter, e *Event, mask uint64) {
 	}
 	w.encoder.encode(e, mask)
 	at := r.appendShape(w.encoder.shape, w.chunkSize/32)
-	if at != 0 && r.first+r.count >= worthRepeats && r.repeats.find(at) == nil {
+	if at != 0 && worthRepeats(r.first+r.count, len(w.ranks)) && r.repeats.find(at) == nil {
 		r.repeats.add(e, mask, at, 0)
 	}
 	r.events = append(appendTail(r.events, e, mask, &r.clock), w.encoder.tail...)

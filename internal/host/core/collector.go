@@ -15,9 +15,11 @@ func PaceCollector() {
 }
 
 func pace(struct{}) {
-	const spareBytes, leastPercent, mostPercent = 32 << 20, 30, 200
+	const leastSpare, mostSpare, leastPercent, mostPercent = 32 << 20, 128 << 20, 30, 200
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(int(min(max(100*spareBytes/(live[0].Value.Uint64()+1), leastPercent), mostPercent)))
+	held := live[0].Value.Uint64() + 1
+	spare := min(max(held, leastSpare), mostSpare)
+	debug.SetGCPercent(int(min(max(100*spare/held, leastPercent), mostPercent)))
 	runtime.AddCleanup(new(*byte), pace, struct{}{}) // which runs after the next collection
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/rndv-project/rndv/traces"
 )
 
-// op is one operation: a send, a receive, a probe, or a rank's part in a collective.
+// op is one operation: a send, a receive, a probe, or a rank's part in a collective. It fills four cache lines exactly.
 type op struct {
 	call
 	owner *rank
@@ -20,7 +20,6 @@ type op struct {
 	contents
 
 	round *round // of a collective
-	needs need
 
 	// detail is a collective's *delivery, the *transfer of a window's or a file's request, the *lockEpoch that
 	// a call waits for, the *epochAtTarget that a message ends, or the thread, as a *rank, whose turn comes first.
@@ -30,6 +29,7 @@ type op struct {
 // progress is how far an operation has come.
 type progress struct {
 	stall    *stall // which it was released from, to be reported once it finds its match
+	needs    need   // of a collective
 	interest interest
 	marks    mark
 	done     bool // the strictest library may complete it now

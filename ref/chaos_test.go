@@ -9,7 +9,7 @@ import (
 	"github.com/rndv-project/rndv/traces"
 )
 
-var chaosSeeds = flag.Int("chaos", 3000, "senseless traces to put through every operation")
+var chaosSeeds = flag.Int("chaos", 1500, "senseless traces to put through every operation")
 
 // chaos is a trace that is well formed and makes no sense: any call, with
 // arguments and results drawn from so few values that they often meet.

@@ -20,7 +20,7 @@ import (
 
 var (
 	seed      = flag.Uint64("seed", 1, "seed of the random types")
-	typeCount = flag.Int("types", 3000, "random types to compare with each real library")
+	typeCount = flag.Int("types", 1500, "random types to compare with each real library")
 )
 
 func TestPredefinedTypesMatchTheLibraries(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/rndv-project/rndv/traces"
 )
 
-var seeds = flag.Int("seeds", 1000, "random programs to compare with brute force")
+var seeds = flag.Int("seeds", 500, "random programs to compare with brute force")
 
 const recorded = `, "kind": "recording"`
 

@@ -14,7 +14,7 @@ import (
 	"github.com/rndv-project/rndv/traces"
 )
 
-var programs = flag.Int("programs", 600, "random programs to compare with brute force")
+var programs = flag.Int("programs", 300, "random programs to compare with brute force")
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -37,18 +37,20 @@ static inline uint32_t past_lane(uint32_t s) {
     return crc_past_lane[0][s & 0xff] ^ crc_past_lane[1][s >> 8 & 0xff] ^ crc_past_lane[2][s >> 16 & 0xff] ^ crc_past_lane[3][s >> 24];
 }
 
-static uint32_t crc_update(uint32_t state, const unsigned char *at, size_t size) {
-    if (!crc_in_hardware) return crc_by_table(state, at, size);
-    /* The instruction takes three cycles and can start in each, so three lanes run side by side. */
-    for (; size >= 3 * LANE; size -= 3 * LANE, at += 3 * LANE) {
-        uint32_t second = 0, third = 0;
-        for (int i = 0; i < LANE; i += 8) {
-            state = crc_word(state, at + i);
-            second = crc_word(second, at + LANE + i);
-            third = crc_word(third, at + 2 * LANE + i);
-        }
-        state = past_lane(past_lane(state) ^ second) ^ third;
+/* The instruction takes three cycles and can start in each, so three lanes run side by side. */
+APART static uint32_t crc_three_lanes(uint32_t first, const unsigned char *at) {
+    uint32_t second = 0, third = 0;
+    for (int i = 0; i < LANE; i += 8) {
+        first = crc_word(first, at + i);
+        second = crc_word(second, at + LANE + i);
+        third = crc_word(third, at + 2 * LANE + i);
     }
+    return past_lane(past_lane(first) ^ second) ^ third;
+}
+
+static inline uint32_t crc_update(uint32_t state, const unsigned char *at, size_t size) {
+    if (!crc_in_hardware) return crc_by_table(state, at, size);
+    for (; size >= 3 * LANE; size -= 3 * LANE, at += 3 * LANE) state = crc_three_lanes(state, at);
     for (; size >= 8; size -= 8, at += 8) state = crc_word(state, at);
     if (size >= 4) state = crc_half_word(state, at), size -= 4, at += 4;
     return crc_by_table(state, at, size);

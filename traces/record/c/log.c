@@ -134,6 +134,7 @@ static inline unsigned char *room_in(struct draft *d, size_t more) {
 static inline unsigned char *put_varint(unsigned char *at, int64_t value) {
     uint64_t bits = (uint64_t)value << 1 ^ (uint64_t)(value >> 63);
     if (bits < 0x80) return *at = bits, at + 1;
+    if (bits < 0x4000) return at[0] = bits | 0x80, at[1] = bits >> 7, at + 2;
     if (__builtin_expect(bits >> 56, 0)) {
         for (; bits >= 0x80; bits >>= 7) *at++ = bits | 0x80;
         return *at = bits, at + 1;
@@ -181,7 +182,9 @@ static inline unsigned char *start_record(enum record kind, int64_t time, int th
     *at = kind;
     at = put_varint(put_varint(at + 1, time - journal.clock), thread);
     journal.clock = time;
-    if (d->size) memcpy(at, d->bytes, d->size);
+    enum { SHORT = 16 }; /* a copy of a known size needs no call, and both ends have this much room */
+    if (d->size > SHORT) memcpy(at, d->bytes, d->size);
+    else if (d->size) memcpy(at, d->bytes, SHORT);
     return at + d->size;
 }
 

@@ -52,16 +52,24 @@ static int64_t digest_on(uint32_t so_far, const struct buffer *b, int64_t bytes,
     }
     struct walk w = {bytes, ~so_far, copy};
     on_fault = &escape;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); /* no load of the buffer may move out of the guard */
     if (!copy && is_run(b->type, b->count)) w.crc = crc_update(w.crc, (const unsigned char *)scaled(KEY(b->address), 1, b->type->start), bytes);
     else take_items(&w, b->type, KEY(b->address), b->count);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
     on_fault = NULL;
     return (uint32_t)~w.crc;
 }
 
 static int64_t digest(const struct buffer *b, int64_t bytes, unsigned char *copy) { return digest_on(0, b, bytes, copy); }
 
+/* Nearly every digest takes five bytes as a varint, so all are given five. */
 static void put_digest(struct draft *d, int64_t value) {
-    if (value >= 0) put(d, F_DIGEST, value);
+    if (value < 0) return;
+    uint64_t bits = value << 1;
+    bits = (bits & 0x7f) | (bits & 0x3f80) << 1 | (bits & 0x1fc000) << 2 | (bits & 0xfe00000) << 3 | bits >> 28 << 32;
+    bits = htole64((bits | 0x80808080) << 8 | F_DIGEST);
+    memcpy(room_in(d, sizeof bits), &bits, sizeof bits);
+    d->size += 1 + 5;
 }
 
 APART static void put_kept_payload(struct draft *d, const struct buffer *b, int64_t bytes) {

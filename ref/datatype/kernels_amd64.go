@@ -5,10 +5,10 @@ package datatype
 import "unsafe"
 
 const (
-	shortBlock  = 64      // the longest that is copied without a loop
-	denseStride = 128     // two cache lines
-	lane        = 8 << 10 // the least that is worth a stream of its own
-	bytesAhead  = 2048    // how far to prefetch in a stream
+	shortBlock = 64 // the longest that is copied without a loop
+	cacheLine  = 64
+	partsAhead = 16   // how far to prefetch in a list
+	bytesAhead = 2048 // how far to prefetch in a stream
 )
 
 var hasAVX = detectAVX()
@@ -17,18 +17,12 @@ func detectAVX() bool
 
 func (d direction) strided(memory, packed unsafe.Pointer, memoryStride, packedStride, count, size int64) {
 	to, from, toStride, fromStride := d.orient(memory, packed, memoryStride, packedStride)
-	if step := abs(memoryStride); isWord(size) && size <= step && step <= denseStride && count*step >= 4*lane {
-		// Dense words are a stream, and memory serves four streams faster than one.
-		quarter := (count - 1) / 4
-		stridedLanes(to, from, toStride, fromStride, quarter, size)
-		to, from, count = unsafe.Add(to, 4*quarter*toStride), unsafe.Add(from, 4*quarter*fromStride), count-4*quarter
-		stridedShort(to, from, toStride, fromStride, count, size, uintptr(to), 0)
-		return
-	}
+	// What is prefetched past the last block is wasted, so a short loop looks less far ahead.
+	ahead := uintptr(memory) + uintptr(min(count/4, 32)*memoryStride)
 	switch {
+	case size <= shortBlock && d == unpacking && abs(memoryStride) >= cacheLine:
+		spreadShort(to, from, toStride, fromStride, count, size, ahead)
 	case size <= shortBlock:
-		// What is prefetched past the last block is wasted, so a short loop looks less far ahead.
-		ahead := uintptr(memory) + uintptr(min(count/4, 64)*memoryStride)
 		stridedShort(to, from, toStride, fromStride, count, size, ahead, memoryStride)
 	case size <= longRun && hasAVX:
 		stridedLong(to, from, toStride, fromStride, count, size, min(count/4, bytesAhead/size+1))
@@ -58,10 +52,10 @@ func (d direction) ragged(memory, packed unsafe.Pointer, parts []part) {
 //go:noescape
 func stridedShort(to, from unsafe.Pointer, toStride, fromStride, count, size int64, ahead uintptr, aheadStride int64)
 
-// stridedLanes copies four times quarter words, from the four quarters in turn.
+// spreadShort is stridedShort where each block is stored in a cache line of its own.
 //
 //go:noescape
-func stridedLanes(to, from unsafe.Pointer, toStride, fromStride, quarter, size int64)
+func spreadShort(to, from unsafe.Pointer, toStride, fromStride, count, size int64, ahead uintptr)
 
 //go:noescape
 func stridedLong(to, from unsafe.Pointer, toStride, fromStride, count, size, blocksAhead int64)

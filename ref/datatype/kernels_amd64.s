@@ -90,27 +90,20 @@ TEXT ·stridedShort(SB), NOSPLIT, $0-64
 	LEAQ (R9)(R9*2), R13
 	SIZES(STRIDED_WORDS, STRIDED)
 
-#define LANES(step, MOV, R) step: MOVE_FOUR(MOV, R); ADDQ R10, DI; ADDQ R11, SI; DECQ CX; JNE step; RET
+// A store that misses the cache holds up those after it, so each word that is stored has a prefetch.
+#define SPREAD_WORDS(start, four, MOV, R, size) STRIDED(start, four, FIRST(MOV, R))
 
-// func stridedLanes(to, from unsafe.Pointer, toStride, fromStride, quarter, size int64)
-TEXT ·stridedLanes(SB), NOSPLIT, $0-48
-	MOVQ  to+0(FP), DI
-	MOVQ  from+8(FP), SI
-	MOVQ  toStride+16(FP), R10
-	MOVQ  fromStride+24(FP), R11
-	MOVQ  quarter+32(FP), CX
-	MOVQ  R10, R8
-	MOVQ  R11, R9
-	IMULQ CX, R8
-	IMULQ CX, R9
-	LEAQ  (R8)(R8*2), R12
-	LEAQ  (R9)(R9*2), R13
-	CMPQ  size+40(FP), $8
-	JEQ   size8
-	JGT   size16
-	LANES(size4, MOVL, DX)
-	LANES(size8, MOVQ, DX)
-	LANES(size16, MOVOU, X0)
+// func spreadShort(to, from unsafe.Pointer, toStride, fromStride, count, size int64, ahead uintptr)
+TEXT ·spreadShort(SB), NOSPLIT, $0-56
+	MOVQ to+0(FP), DI
+	MOVQ from+8(FP), SI
+	MOVQ toStride+16(FP), R8
+	MOVQ fromStride+24(FP), R9
+	MOVQ count+32(FP), CX
+	MOVQ size+40(FP), AX
+	MOVQ ahead+48(FP), R10
+	MOVQ R8, R11
+	SIZES(SPREAD_WORDS, STRIDED)
 
 // func stridedLong(to, from unsafe.Pointer, toStride, fromStride, count, size, blocksAhead int64)
 TEXT ·stridedLong(SB), NOSPLIT, $0-56
@@ -155,10 +148,10 @@ TEXT ·detectAVX(SB), NOSPLIT, $0-1
 done:
 	RET
 
-// R8 is memory, and R9 the next offset.
+// R8 is memory, and R9 the next offset. A scatter prefetches both ends of a cell.
 #define PREFETCH_CELL(i) MOVLQSX (4*const_cellsAhead+i)(R9), BX; PREFETCHT0 (R8)(BX*1)
 #define GATHER1(i, MOVE) PREFETCH_CELL(i); MOVLQSX i(R9), SI; ADDQ R8, SI; MOVE; ADDQ AX, DI
-#define SCATTER1(i, MOVE) PREFETCH_CELL(i); MOVLQSX i(R9), DI; ADDQ R8, DI; MOVE; ADDQ AX, SI
+#define SCATTER1(i, MOVE) PREFETCH_CELL(i); ADDQ AX, BX; PREFETCHT0 -1(R8)(BX*1); MOVLQSX i(R9), DI; ADDQ R8, DI; MOVE; ADDQ AX, SI
 #define ONE_CELL(CELL, MOVE) CELL(0, MOVE); ADDQ $4, R9
 #define FOUR_CELLS(CELL, MOVE) CELL(0, MOVE); CELL(4, MOVE); CELL(8, MOVE); CELL(12, MOVE); ADDQ $16, R9
 #define CELLS(start, four, CELL, MOVE) UNROLL(start, four, ONE_CELL(CELL, MOVE), FOUR_CELLS(CELL, MOVE))
@@ -166,7 +159,7 @@ done:
 #define SCATTER(start, four, MOVE) CELLS(start, four, SCATTER1, MOVE)
 
 #define GATHER_WORD(i, MOV, R, size) MOVLQSX (4*i)(R9), BX; MOV (R8)(BX*1), R; MOV R, (size*i)(DI)
-#define SCATTER_WORD(i, MOV, R, size) MOVLQSX (4*i)(R9), BX; MOV (size*i)(SI), R; MOV R, (R8)(BX*1)
+#define SCATTER_WORD(i, MOV, R, size) PREFETCH_CELL(4*i); MOVLQSX (4*i)(R9), BX; MOV (size*i)(SI), R; MOV R, (R8)(BX*1)
 #define ONE_WORD(WORD, packed, MOV, R, size) WORD(0, MOV, R, size); ADDQ $4, R9; ADDQ $size, packed
 #define WORDS4(WORD, packed, MOV, R, size) \
 	WORD(0, MOV, R, size); WORD(1, MOV, R, size); WORD(2, MOV, R, size); WORD(3, MOV, R, size); \
@@ -212,8 +205,17 @@ run:
 	ADDQ R8, DI
 	ADDQ R9, SI
 	MOVQ node_size(AX), AX
-	PREFETCHT0 const_bytesAhead(DI)
-	PREFETCHT0 const_bytesAhead(SI)
+
+	// Prefetch a later run, if there is one: its source, and as much of its target as a short one has.
+	LEAQ       (const_partsAhead*part__size)(R14), BX
+	CMPQ       CX, $const_partsAhead
+	CMOVQLE    R14, BX
+	MOVQ       (BX)(R12*1), R10
+	MOVQ       (BX)(R13*1), R11
+	PREFETCHT0 (R9)(R11*1)
+	PREFETCHT0 (R8)(R10*1)
+	PREFETCHT0 40(R8)(R10*1)
+
 	CMPQ AX, $32
 	JGT  above32
 	CMPQ AX, $16
@@ -267,6 +269,10 @@ row: \
 	ADDQ R9, SI; ADDQ $size, DI; ADDQ $(4*size), R11; DECQ CX; JNE row; \
 	RET
 
+#define TURN_SQUARE(at, first, second) \
+	MOVOU at(SI), X0; MOVOU at(SI)(R9*1), X1; MOVO X0, X2; \
+	PUNPCKLQDQ X1, X0; PUNPCKHQDQ X1, X2; MOVOU X0, first; MOVOU X2, second
+
 // func transposeStrip(to, from unsafe.Pointer, toStride, fromStride, rows, size int64)
 TEXT ·transposeStrip(SB), NOSPLIT, $0-48
 	MOVQ to+0(FP), DI
@@ -280,5 +286,22 @@ TEXT ·transposeStrip(SB), NOSPLIT, $0-48
 	JEQ  size8
 	JGT  size16
 	STRIP(size4, MOVL, DX, 4)
-	STRIP(size8, MOVQ, DX, 8)
+
+	// Two rows at a time, which halves the stores.
+size8:
+	CMPQ CX, $2
+	JLT  last8
+	PREFETCHT0 128(SI)
+	PREFETCHT0 128(SI)(R9*1)
+	PREFETCHT0 (R11)
+	TURN_SQUARE(0, (DI), (DI)(R8*1))
+	TURN_SQUARE(16, (DI)(R8*2), (DI)(R10*1))
+	LEAQ (SI)(R9*2), SI
+	ADDQ $16, DI
+	ADDQ $64, R11
+	SUBQ $2, CX
+	JNE  size8
+	RET
+
+	STRIP(last8, MOVQ, DX, 8)
 	STRIP(size16, MOVOU, X0, 16)

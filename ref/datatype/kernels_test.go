@@ -3,6 +3,7 @@ package datatype
 import (
 	"bytes"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"unsafe"
 )
@@ -22,7 +23,7 @@ func TestPortableKernelsAgree(t *testing.T) {
 		}
 	}
 	for size := int64(1); size <= 200; size++ {
-		for _, d := range []direction{packing, unpacking} {
+		for _, d := range slices.Repeat([]direction{packing, unpacking}, 10) {
 			count, stride := 1+r.Int64N(20), r.Int64N(600)-300
 			agree("strided", size,
 				func(m, p unsafe.Pointer) { d.strided(m, p, stride, size, count, size) },

@@ -261,7 +261,7 @@ single:
 // It prefetches further along the rows that it reads, and through the rows that the next strip writes.
 #define STRIP(row, MOV, R, size) \
 row: \
-	PREFETCHT0 128(SI); PREFETCHT0 (R11); \
+	PREFETCHT0 64(SI); PREFETCHT0 (R11); \
 	MOV (SI), R; MOV R, (DI); \
 	MOV size(SI), R; MOV R, (DI)(R8*1); \
 	MOV (2*size)(SI), R; MOV R, (DI)(R8*2); \

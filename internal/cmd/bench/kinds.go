@@ -14,6 +14,14 @@ import (
 
 var growthCases = flag.String("cases", "../shared/cases/growth", "the folder with scenarios.py and app.c, for the parts kinds and peaks")
 
+func hasGrowthCases() bool {
+	_, err := os.Stat(*growthCases)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "skipping a part that needs -cases: %v\n", err)
+	}
+	return err == nil
+}
+
 // tenfold has, for each kind of scenario, two sizes of which the second has ten times the bytes or the messages.
 var tenfold = map[string][2]int{
 	"alltoall": {100, 316}, "alltoallv": {100, 316}, "sparsev": {316, 1000}, "big": {20, 200}, "bigvec": {10, 100},

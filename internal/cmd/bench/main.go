@@ -1,4 +1,4 @@
-// Command bench times the replay command beside its peers, and prints the table of docs/performance.md.
+// Command bench times the replay command beside its peers, and prints the tables of docs/performance.md.
 package main
 
 import (
@@ -67,10 +67,10 @@ func main() {
 	if wanted("growth") {
 		b.growth()
 	}
-	if wanted("kinds") {
+	if wanted("kinds") && hasGrowthCases() {
 		b.kinds()
 	}
-	if wanted("peaks") {
+	if wanted("peaks") && hasGrowthCases() {
 		b.peaks()
 	}
 	if wanted("windows") {

@@ -149,3 +149,27 @@ func testSourceBesideThePicture(t *testing.T, b *browser) {
 	b.press("0")
 	b.draws("^20 calls")
 }
+
+const sentByALibrary = `{"format": "rndv-trace", "version": 2, "ranks": 2}
+{"define": "frame", "id": 1, "at": "main.c:3"}
+{"define": "frame", "id": 2, "at": "main.c:1", "caller": 1}
+{"rank": 0, "call": "send", "peer": 1, "at": "library.c:70", "caller": 2}
+{"rank": 1, "call": "recv", "peer": 0}
+`
+
+func TestCallersLeadToTheUsersLine(t *testing.T) { inBrowsers(t, testCallersLeadToTheUsersLine) }
+
+func testCallersLeadToTheUsersLine(t *testing.T, b *browser) {
+	b.open(serve(t, contentOf(t, "", nil)))
+	b.choose("#chooser", map[string][]byte{
+		"job.jsonl": []byte(sentByALibrary),
+		"main.c":    []byte("void step(void) { library_send(); }\nint main(void) {\n    step();\n}\n"),
+	})
+	b.sees(".listing .here", "library_send()")
+	b.click(".frames button", "from main.c:3")
+	b.sees(".listing .here", "step();")
+	b.reload()
+	b.sees(".listing .here", "step();")
+	b.click(".frames button", "library.c:70")
+	b.sees(".source", "The page does not have library.c")
+}

@@ -17,13 +17,12 @@ func detectAVX() bool
 
 func (d direction) strided(memory, packed unsafe.Pointer, memoryStride, packedStride, count, size int64) {
 	to, from, toStride, fromStride := d.orient(memory, packed, memoryStride, packedStride)
-	// What is prefetched past the last block is wasted, so a short loop looks less far ahead.
-	ahead := uintptr(memory) + uintptr(min(count/4, 32)*memoryStride)
 	switch {
-	case size <= shortBlock && d == unpacking && abs(memoryStride) >= cacheLine:
-		spreadShort(to, from, toStride, fromStride, count, size, ahead)
 	case size <= shortBlock:
-		stridedShort(to, from, toStride, fromStride, count, size, ahead, memoryStride)
+		// What is prefetched past the last block is wasted, so a short loop looks less far ahead.
+		ahead := uintptr(memory) + uintptr(min(count/4, 32)*memoryStride)
+		spread := d == unpacking && abs(memoryStride) >= cacheLine // each store is to a line of its own
+		stridedShort(to, from, toStride, fromStride, count, size, ahead, memoryStride, spread)
 	case size <= longRun && hasAVX:
 		stridedLong(to, from, toStride, fromStride, count, size, min(count/4, bytesAhead/size+1))
 	default:
@@ -50,12 +49,7 @@ func (d direction) ragged(memory, packed unsafe.Pointer, parts []part) {
 // None of these takes a count of zero.
 
 //go:noescape
-func stridedShort(to, from unsafe.Pointer, toStride, fromStride, count, size int64, ahead uintptr, aheadStride int64)
-
-// spreadShort is stridedShort where each block is stored in a cache line of its own.
-//
-//go:noescape
-func spreadShort(to, from unsafe.Pointer, toStride, fromStride, count, size int64, ahead uintptr)
+func stridedShort(to, from unsafe.Pointer, toStride, fromStride, count, size int64, ahead uintptr, aheadStride int64, spread bool)
 
 //go:noescape
 func stridedLong(to, from unsafe.Pointer, toStride, fromStride, count, size, blocksAhead int64)

@@ -76,8 +76,8 @@ four: \
 	MOVE_FOUR(MOV, R); LEAQ (SI)(R9*4), SI; LEAQ (DI)(R8*4), DI
 #define STRIDED_WORDS(start, four, MOV, R, size) UNROLL(start, four, STEP(FIRST(MOV, R)), FOUR_WORDS(MOV, R))
 
-// func stridedShort(to, from unsafe.Pointer, toStride, fromStride, count, size int64, ahead uintptr, aheadStride int64)
-TEXT ·stridedShort(SB), NOSPLIT, $0-64
+// func stridedShort(to, from unsafe.Pointer, toStride, fromStride, count, size int64, ahead uintptr, aheadStride int64, spread bool)
+TEXT ·stridedShort(SB), NOSPLIT, $0-65
 	MOVQ to+0(FP), DI
 	MOVQ from+8(FP), SI
 	MOVQ toStride+16(FP), R8
@@ -88,22 +88,22 @@ TEXT ·stridedShort(SB), NOSPLIT, $0-64
 	MOVQ aheadStride+56(FP), R11
 	LEAQ (R8)(R8*2), R12
 	LEAQ (R9)(R9*2), R13
+	CMPB spread+64(FP), $0
+	JEQ  bySize
+
+	// A store that misses the cache holds up those after it, so words that are spread have a prefetch each, as other blocks do.
+	CMPQ AX, $8
+	JEQ  spread8
+	CMPQ AX, $16
+	JEQ  spread16
+	CMPQ AX, $4
+	JNE  bySize
+	STRIDED(spread4, fourSpread4, FIRST(MOVL, DX))
+	STRIDED(spread8, fourSpread8, FIRST(MOVQ, DX))
+	STRIDED(spread16, fourSpread16, FIRST(MOVOU, X0))
+
+bySize:
 	SIZES(STRIDED_WORDS, STRIDED)
-
-// A store that misses the cache holds up those after it, so each word that is stored has a prefetch.
-#define SPREAD_WORDS(start, four, MOV, R, size) STRIDED(start, four, FIRST(MOV, R))
-
-// func spreadShort(to, from unsafe.Pointer, toStride, fromStride, count, size int64, ahead uintptr)
-TEXT ·spreadShort(SB), NOSPLIT, $0-56
-	MOVQ to+0(FP), DI
-	MOVQ from+8(FP), SI
-	MOVQ toStride+16(FP), R8
-	MOVQ fromStride+24(FP), R9
-	MOVQ count+32(FP), CX
-	MOVQ size+40(FP), AX
-	MOVQ ahead+48(FP), R10
-	MOVQ R8, R11
-	SIZES(SPREAD_WORDS, STRIDED)
 
 // func stridedLong(to, from unsafe.Pointer, toStride, fromStride, count, size, blocksAhead int64)
 TEXT ·stridedLong(SB), NOSPLIT, $0-56
@@ -148,7 +148,7 @@ TEXT ·detectAVX(SB), NOSPLIT, $0-1
 done:
 	RET
 
-// R8 is memory, and R9 the next offset. A scatter prefetches both ends of a cell.
+// R8 is memory, and R9 the next offset. A scatter prefetches both ends of a cell that is no word.
 #define PREFETCH_CELL(i) MOVLQSX (4*const_cellsAhead+i)(R9), BX; PREFETCHT0 (R8)(BX*1)
 #define GATHER1(i, MOVE) PREFETCH_CELL(i); MOVLQSX i(R9), SI; ADDQ R8, SI; MOVE; ADDQ AX, DI
 #define SCATTER1(i, MOVE) PREFETCH_CELL(i); ADDQ AX, BX; PREFETCHT0 -1(R8)(BX*1); MOVLQSX i(R9), DI; ADDQ R8, DI; MOVE; ADDQ AX, SI

@@ -130,6 +130,13 @@ static inline unsigned char *room_in(struct draft *d, size_t more) {
     return d->bytes + d->size;
 }
 
+/* seven_to_a_byte spreads up to 56 bits as a varint has them. */
+static inline uint64_t seven_to_a_byte(uint64_t bits) {
+    bits = (bits & 0xfffffff) | (bits >> 28) << 32;
+    bits = (bits & UINT64_C(0x00003fff00003fff)) | (bits & UINT64_C(0x0fffc0000fffc000)) << 2;
+    return (bits & UINT64_C(0x007f007f007f007f)) | (bits & UINT64_C(0x3f803f803f803f80)) << 1;
+}
+
 /* put_varint may write up to ten bytes, whatever the number's length. */
 static inline unsigned char *put_varint(unsigned char *at, int64_t value) {
     uint64_t bits = (uint64_t)value << 1 ^ (uint64_t)(value >> 63);
@@ -139,11 +146,8 @@ static inline unsigned char *put_varint(unsigned char *at, int64_t value) {
         for (; bits >= 0x80; bits >>= 7) *at++ = bits | 0x80;
         return *at = bits, at + 1;
     }
-    /* Spread the bits seven to a byte, and mark all bytes but the last. */
-    bits = (bits & 0xfffffff) | (bits >> 28) << 32;
-    bits = (bits & UINT64_C(0x00003fff00003fff)) | (bits & UINT64_C(0x0fffc0000fffc000)) << 2;
-    bits = (bits & UINT64_C(0x007f007f007f007f)) | (bits & UINT64_C(0x3f803f803f803f80)) << 1;
-    int marked = (63 - __builtin_clzll(bits)) / 8;
+    bits = seven_to_a_byte(bits);
+    int marked = (63 - __builtin_clzll(bits)) / 8; /* all bytes but the last */
     bits = htole64(bits | UINT64_C(0x8080808080808080) >> (64 - 8 * marked));
     memcpy(at, &bits, sizeof bits);
     return at + marked + 1;

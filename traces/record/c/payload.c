@@ -65,9 +65,7 @@ static int64_t digest(const struct buffer *b, int64_t bytes, unsigned char *copy
 /* Nearly every digest takes five bytes as a varint, so all are given five. */
 static void put_digest(struct draft *d, int64_t value) {
     if (value < 0) return;
-    uint64_t bits = value << 1;
-    bits = (bits & 0x7f) | (bits & 0x3f80) << 1 | (bits & 0x1fc000) << 2 | (bits & 0xfe00000) << 3 | bits >> 28 << 32;
-    bits = htole64((bits | 0x80808080) << 8 | F_DIGEST);
+    uint64_t bits = htole64((seven_to_a_byte(value << 1) | 0x80808080) << 8 | F_DIGEST);
     memcpy(room_in(d, sizeof bits), &bits, sizeof bits);
     d->size += 1 + 5;
 }
